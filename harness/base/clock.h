@@ -1,0 +1,14 @@
+/* The clock for timings. GLib's counts only microseconds. */
+#ifndef ALLOCRIG_BASE_CLOCK_H
+#define ALLOCRIG_BASE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t rig_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+#endif

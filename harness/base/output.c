@@ -1,0 +1,115 @@
+#include "base/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_DRAFTS = 16 };
+
+static _Atomic(char *) drafts[MAX_DRAFTS];
+
+static void replace_listed_draft(char *old_path, char *new_path) {
+    for (size_t i = 0; i < MAX_DRAFTS; i++) {
+        char *expected = old_path;
+        if (atomic_compare_exchange_strong(&drafts[i], &expected, new_path))
+            return;
+    }
+}
+
+void rig_output_remove_drafts(void) {
+    for (size_t i = 0; i < MAX_DRAFTS; i++) {
+        const char *path = drafts[i];
+        if (path)
+            unlink(path);
+    }
+}
+
+static bool cannot_write(const char *path, int reason, GError **error) {
+    bool mistyped = reason == ENOENT || reason == ENOTDIR || reason == EISDIR;
+    g_set_error(error, RIG_ERROR, mistyped ? RIG_ERROR_INPUT : RIG_ERROR_ENVIRONMENT,
+                "%s: cannot write it: %s", strcmp(path, "-") == 0 ? "standard output" : path,
+                g_strerror(reason));
+    return false;
+}
+
+static FILE *open_draft(rig_output *output, mode_t mode) {
+    g_autofree char *resolved = realpath(output->path, NULL);
+    if (resolved && access(resolved, W_OK) != 0)
+        return NULL;
+    output->final_path = g_strdup(resolved ? resolved : output->path);
+    g_autofree char *folder = g_path_get_dirname(output->final_path);
+    g_autofree char *draft_path = g_build_filename(folder, ".allocrig-XXXXXX", NULL);
+    int descriptor = g_mkstemp_full(draft_path, O_RDWR | O_CLOEXEC, (int)mode);
+    if (descriptor < 0)
+        return NULL;
+    output->draft_path = g_steal_pointer(&draft_path);
+    replace_listed_draft(NULL, output->draft_path);
+    return fdopen(descriptor, "w");
+}
+
+bool rig_output_open(rig_output *output, const char *path, GError **error) {
+    *output = (rig_output){.path = g_strdup(path)};
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (strcmp(path, "-") == 0)
+        output->stream = stdout;
+    else if (exists && !S_ISREG(status.st_mode))
+        output->stream = fopen(path, "we");
+    else
+        output->stream = open_draft(output, exists ? status.st_mode & 0777 : 0666);
+    return output->stream || cannot_write(path, errno, error);
+}
+
+bool rig_output_commit(rig_output *output, GError **error) {
+    FILE *stream = g_steal_pointer(&output->stream);
+    bool written = fflush(stream) == 0 && !ferror(stream);
+    if (stream != stdout)
+        written &= fclose(stream) == 0;
+    if (written && output->draft_path)
+        written = rename(output->draft_path, output->final_path) == 0;
+    if (!written)
+        cannot_write(output->path, errno, error);
+    rig_output_close(output);
+    return written;
+}
+
+void rig_output_close(rig_output *output) {
+    if (output->stream && output->stream != stdout)
+        fclose(output->stream);
+    if (output->draft_path) {
+        unlink(output->draft_path);
+        replace_listed_draft(output->draft_path, NULL);
+    }
+    g_free(output->path);
+    g_free(output->draft_path);
+    g_free(output->final_path);
+    *output = (rig_output){0};
+}
+
+bool rig_output_write_text(const char *path, const char *text, GError **error) {
+    g_auto(rig_output) output = {0};
+    if (!rig_output_open(&output, path, error))
+        return false;
+    fputs(text, output.stream);
+    return rig_output_commit(&output, error);
+}
+
+bool rig_output_check(const char *path, const char *const *inputs, GError **error) {
+    if (!path || strcmp(path, "-") == 0)
+        return true;
+    struct stat written;
+    bool exists = stat(path, &written) == 0;
+    /* Opening a pipe just to try it would end its reader's input. */
+    if (exists && !S_ISREG(written.st_mode) && !S_ISDIR(written.st_mode))
+        return true;
+    for (; exists && inputs && *inputs; inputs++) {
+        struct stat read;
+        if (stat(*inputs, &read) == 0 && read.st_dev == written.st_dev &&
+            read.st_ino == written.st_ino)
+            return rig_bad_input(error, "%s: it is an input, so it will not be overwritten", path);
+    }
+    g_auto(rig_output) trial = {0};
+    return rig_output_open(&trial, path, error);
+}
