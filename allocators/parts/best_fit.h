@@ -1,0 +1,157 @@
+/* Free chunks in order of (size, address), which is the order that best fit searches.
+ *
+ * Sizes fall into 32 bins for each power of two, and a two-level bitmap finds the next bin in use.
+ * Most bins hold a chunk or two, so the usual search is a few loads. Each bin is a treap, so the
+ * worst case, with every chunk the same size, is an expected O(log n). */
+#ifndef ALLOCRIG_PARTS_BEST_FIT_H
+#define ALLOCRIG_PARTS_BEST_FIT_H
+
+#include "chunk.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    RIG_BIN_STEP_BITS = 5,
+    RIG_BIN_COUNT = 64 << RIG_BIN_STEP_BITS,
+    RIG_BIN_WORDS = RIG_BIN_COUNT / 64,
+};
+
+/* All zeroes is an empty index. */
+typedef struct {
+    uint64_t words_in_use;
+    uint64_t bins_in_use[RIG_BIN_WORDS];
+    rig_chunk *roots[RIG_BIN_COUNT];
+} rig_best_fit;
+
+RIG_HOT unsigned rig_bin_of(uint64_t bytes) {
+    unsigned shift =
+        63 - RIG_BIN_STEP_BITS - (unsigned)__builtin_clzll(bytes | 1U << RIG_BIN_STEP_BITS);
+    return (shift << RIG_BIN_STEP_BITS) + (unsigned)(bytes >> shift);
+}
+
+RIG_HOT bool rig_chunk_precedes(const rig_chunk *chunk, uint64_t bytes, uint64_t address) {
+    return chunk->bytes < bytes || (chunk->bytes == bytes && chunk->address < address);
+}
+
+/* Returns the root of the first bin in use after `bin`, or NULL. */
+RIG_HOT rig_chunk *rig_best_fit_above(const rig_best_fit *index, unsigned bin) {
+    unsigned word = bin / 64;
+    uint64_t bins = index->bins_in_use[word] & (~UINT64_C(1) << bin % 64);
+    if (!bins) {
+        uint64_t words = index->words_in_use & (~UINT64_C(1) << word);
+        if (!words)
+            return NULL;
+        word = (unsigned)__builtin_ctzll(words);
+        bins = index->bins_in_use[word];
+    }
+    return index->roots[word * 64 + (unsigned)__builtin_ctzll(bins)];
+}
+
+/* Returns the first chunk at or after (bytes, address), or NULL. */
+RIG_HOT rig_chunk *rig_best_fit_from(const rig_best_fit *index, uint64_t bytes, uint64_t address) {
+    unsigned bin = rig_bin_of(bytes);
+    rig_chunk *best = NULL;
+    for (rig_chunk *node = index->roots[bin]; node;) {
+        if (rig_chunk_precedes(node, bytes, address)) {
+            node = node->right;
+        } else {
+            best = node;
+            node = node->left;
+        }
+    }
+    if (!best) {
+        best = rig_best_fit_above(index, bin);
+        while (best && best->left)
+            best = best->left;
+    }
+    return best;
+}
+
+/* Returns the smallest chunk of at least `bytes`, the lowest on a tie, or NULL. */
+RIG_HOT rig_chunk *rig_best_fit_find(const rig_best_fit *index, uint64_t bytes) {
+    return rig_best_fit_from(index, bytes, 0);
+}
+
+static inline rig_chunk *rig_best_fit_after(const rig_best_fit *index, const rig_chunk *chunk) {
+    return rig_best_fit_from(index, chunk->bytes, chunk->address + 1);
+}
+
+/* Returns the last chunk in order, or NULL. */
+static inline rig_chunk *rig_best_fit_largest(const rig_best_fit *index) {
+    if (!index->words_in_use)
+        return NULL;
+    unsigned word = 63 - (unsigned)__builtin_clzll(index->words_in_use);
+    unsigned bit = 63 - (unsigned)__builtin_clzll(index->bins_in_use[word]);
+    rig_chunk *chunk = index->roots[word * 64 + bit];
+    while (chunk->right)
+        chunk = chunk->right;
+    return chunk;
+}
+
+RIG_HOT void rig_best_fit_insert(rig_best_fit *index, rig_chunk *chunk) {
+    uint64_t bytes = chunk->bytes;
+    uint64_t address = chunk->address;
+    unsigned bin = rig_bin_of(bytes);
+    chunk->bin = (uint16_t)bin;
+    index->bins_in_use[bin / 64] |= UINT64_C(1) << bin % 64;
+    index->words_in_use |= UINT64_C(1) << bin / 64;
+
+    rig_chunk **link = &index->roots[bin];
+    rig_chunk *node = *link;
+    while (node && node->priority > chunk->priority) {
+        link = rig_chunk_precedes(node, bytes, address) ? &node->right : &node->left;
+        node = *link;
+    }
+    *link = chunk;
+    chunk->link = link;
+
+    /* The subtree that stood here is split between the chunk's two sides. */
+    rig_chunk **lower = &chunk->left;
+    rig_chunk **higher = &chunk->right;
+    while (node) {
+        if (rig_chunk_precedes(node, bytes, address)) {
+            *lower = node;
+            node->link = lower;
+            lower = &node->right;
+            node = node->right;
+        } else {
+            *higher = node;
+            node->link = higher;
+            higher = &node->left;
+            node = node->left;
+        }
+    }
+    *lower = *higher = NULL;
+}
+
+RIG_HOT void rig_best_fit_remove(rig_best_fit *index, rig_chunk *chunk) {
+    rig_chunk **link = chunk->link;
+    rig_chunk *lower = chunk->left;
+    rig_chunk *higher = chunk->right;
+    while (lower && higher) {
+        if (lower->priority > higher->priority) {
+            *link = lower;
+            lower->link = link;
+            link = &lower->right;
+            lower = lower->right;
+        } else {
+            *link = higher;
+            higher->link = link;
+            link = &higher->left;
+            higher = higher->left;
+        }
+    }
+    rig_chunk *rest = lower ? lower : higher;
+    *link = rest;
+    if (rest) {
+        rest->link = link;
+        return;
+    }
+    unsigned bin = chunk->bin;
+    uint64_t bins = index->bins_in_use[bin / 64] ^ (uint64_t)!index->roots[bin] << bin % 64;
+    index->bins_in_use[bin / 64] = bins;
+    index->words_in_use ^= (uint64_t)!bins << bin / 64;
+}
+
+#endif

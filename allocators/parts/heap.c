@@ -1,0 +1,174 @@
+#include "heap.h"
+
+#include <stdlib.h>
+
+enum { FIRST_SLAB_CHUNKS = 128, LARGEST_SLAB_CHUNKS = 16384 };
+
+typedef struct rig_slab {
+    struct rig_slab *next;
+    rig_chunk chunks[];
+} rig_slab;
+
+void rig_heap_init(rig_heap *heap, const rig_allocator_setup *setup) {
+    *heap = (rig_heap){.target = setup->target, .measured = setup->measured};
+}
+
+static bool add_slab(rig_heap *heap) {
+    size_t count = heap->chunk_capacity + FIRST_SLAB_CHUNKS;
+    if (count > LARGEST_SLAB_CHUNKS)
+        count = LARGEST_SLAB_CHUNKS;
+    if (heap->measured && !rig_census_reserve(&heap->census, heap->chunk_capacity + count))
+        return false;
+    rig_slab *slab = calloc(1, sizeof *slab + count * sizeof *slab->chunks);
+    if (!slab)
+        return false;
+    slab->next = heap->slabs;
+    heap->slabs = slab;
+    while (count--) {
+        rig_chunk *chunk = &slab->chunks[count];
+        chunk->priority = rig_scatter(++heap->chunk_capacity);
+        chunk->next = heap->spare;
+        heap->spare = chunk;
+    }
+    return true;
+}
+
+bool rig_heap_add_spares(rig_heap *heap, unsigned count) {
+    for (const rig_chunk *spare = heap->spare; spare && count; spare = spare->next)
+        count--;
+    return count == 0 || add_slab(heap);
+}
+
+rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_t page_bytes,
+                         rig_chunk **chunk) {
+    rig_segment *segment = rig_heap_add_spares(heap, 2) ? malloc(sizeof *segment) : NULL;
+    if (!segment)
+        return RIG_NO_HOST_MEMORY;
+    rig_target *target = heap->target;
+    uint64_t address = 0;
+    rig_status status = page_bytes ? target->reserve_range(target, bytes, &address)
+                                   : target->acquire(target, bytes, &address);
+    if (status != RIG_OK) {
+        free(segment);
+        return status;
+    }
+
+    rig_chunk *first = heap->spare;
+    heap->spare = first->next;
+    *first = (rig_chunk){.address = address,
+                         .bytes = bytes,
+                         .priority = first->priority,
+                         .state = RIG_CHUNK_USED,
+                         .pool = pool,
+                         .segment = segment};
+    *segment = (rig_segment){.address = address,
+                             .bytes = bytes,
+                             .first = first,
+                             .older = heap->newest,
+                             .page_bytes = page_bytes};
+    *(heap->newest ? &heap->newest->newer : &heap->oldest) = segment;
+    heap->newest = segment;
+    *chunk = first;
+    return RIG_OK;
+}
+
+static void return_segment(rig_target *target, rig_segment *segment) {
+    for (size_t i = 0; i < segment->page_capacity; i++) {
+        if (segment->pages[i]) {
+            target->unmap(target, segment->address + i * segment->page_bytes, segment->pages[i]);
+            target->destroy_page(target, segment->pages[i]);
+        }
+    }
+    if (segment->page_bytes)
+        target->drop_range(target, segment->address, segment->bytes);
+    else
+        target->release(target, segment->address, segment->bytes);
+    free(segment->pages);
+    free(segment);
+}
+
+void rig_heap_release(rig_heap *heap, rig_chunk *chunk) {
+    if (chunk->state == RIG_CHUNK_FREE)
+        rig_heap_take(heap, chunk);
+    rig_segment *segment = chunk->segment;
+    *(segment->older ? &segment->older->newer : &heap->oldest) = segment->newer;
+    *(segment->newer ? &segment->newer->older : &heap->newest) = segment->older;
+    return_segment(heap->target, segment);
+    chunk->next = heap->spare;
+    heap->spare = chunk;
+}
+
+uint64_t rig_heap_release_idle(rig_heap *heap, rig_pool *pool) {
+    uint64_t released_bytes = 0;
+    for (rig_chunk *chunk = rig_best_fit_find(&pool->index, 0), *next; chunk; chunk = next) {
+        next = rig_best_fit_after(&pool->index, chunk);
+        if (rig_chunk_fills_region(chunk)) {
+            released_bytes += chunk->bytes;
+            rig_heap_release(heap, chunk);
+        }
+    }
+    return released_bytes;
+}
+
+void rig_heap_keep_pool(rig_heap *heap, rig_pool *pool, bool kept) {
+    pool->kept = kept;
+    for (rig_chunk *chunk = rig_best_fit_find(&pool->index, 0); chunk && heap->measured;
+         chunk = rig_best_fit_after(&pool->index, chunk)) {
+        rig_census_remove(&heap->census, chunk);
+        rig_census_add(&heap->census, chunk, rig_chunk_stranded_bytes(chunk));
+    }
+}
+
+void rig_heap_clear(rig_heap *heap) {
+    for (rig_segment *segment = heap->newest, *older; segment; segment = older) {
+        older = segment->older;
+        return_segment(heap->target, segment);
+    }
+    for (rig_slab *slab = heap->slabs, *next; slab; slab = next) {
+        next = slab->next;
+        free(slab);
+    }
+    rig_census_clear(&heap->census);
+    *heap = (rig_heap){0};
+}
+
+uint64_t rig_chunk_stranded_bytes(const rig_chunk *chunk) {
+    if (chunk->pool->kept)
+        return chunk->bytes;
+    uint64_t page_bytes = chunk->segment->page_bytes;
+    if (!page_bytes)
+        return rig_chunk_fills_segment(chunk) ? 0 : chunk->bytes;
+    if (chunk->bytes < page_bytes)
+        return chunk->bytes;
+    uint64_t offset = chunk->address - chunk->segment->address;
+    uint64_t before = rig_round_up(offset, page_bytes) - offset;
+    return before + (chunk->bytes - before) % page_bytes;
+}
+
+/* Visits a run of mapped chunks as one segment. Returns the chunk after the run. */
+static const rig_chunk *walk_mapped_run(const rig_chunk *first, rig_span_visitor *visit,
+                                        void *context) {
+    static const rig_span_kind kinds[] = {[RIG_CHUNK_USED] = RIG_SPAN_USED,
+                                          [RIG_CHUNK_FREE] = RIG_SPAN_FREE,
+                                          [RIG_CHUNK_PENDING] = RIG_SPAN_PENDING};
+    rig_span run = {.kind = RIG_SPAN_SEGMENT, .address = first->address};
+    const rig_chunk *end = first;
+    for (; end && end->state != RIG_CHUNK_UNMAPPED; end = end->next)
+        run.bytes += end->bytes;
+    visit(context, &run);
+    for (const rig_chunk *chunk = first; chunk != end; chunk = chunk->next) {
+        bool is_free = chunk->state == RIG_CHUNK_FREE;
+        visit(context, &(rig_span){kinds[chunk->state], chunk->address, chunk->bytes,
+                                   is_free ? rig_chunk_stranded_bytes(chunk) : 0});
+    }
+    return end;
+}
+
+void rig_heap_walk(const rig_heap *heap, rig_span_visitor *visit, void *context) {
+    for (const rig_segment *segment = heap->oldest; segment; segment = segment->newer) {
+        for (const rig_chunk *chunk = segment->first; chunk;) {
+            chunk = chunk->state == RIG_CHUNK_UNMAPPED ? chunk->next
+                                                       : walk_mapped_run(chunk, visit, context);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+/* Segments from the target, cut into chunks that split and merge.
+ *
+ * A heap holds all of an allocator's segments. Each segment belongs to one pool, and each pool has
+ * an index of its free chunks. A policy decides which chunk to take, when to split and when to
+ * grow; the mechanics are here. */
+#ifndef ALLOCRIG_PARTS_HEAP_H
+#define ALLOCRIG_PARTS_HEAP_H
+
+#include "best_fit.h"
+#include "census.h"
+#include "chunk.h"
+
+#include <allocrig/allocator.h>
+
+typedef struct rig_segment rig_segment;
+struct rig_segment {
+    uint64_t address, bytes;
+    rig_chunk *first; /* Never changes: splits and merges keep the lower chunk. */
+    rig_segment *older, *newer;
+    uint64_t page_bytes; /* 0 for a region; otherwise it is a range, mapped in pages (ranges.h). */
+    rig_page **pages;    /* By position in the range, as far as `page_capacity`. */
+    size_t page_capacity;
+};
+
+typedef struct {
+    rig_target *target;
+    rig_chunk *spare; /* Unused chunk records, linked by `next`. */
+    bool measured;
+    rig_census census;
+    rig_segment *oldest, *newest;
+    struct rig_slab *slabs;
+    size_t chunk_capacity;
+} rig_heap;
+
+/* All zeroes is an empty pool. */
+typedef struct rig_pool {
+    bool kept;           /* A flush does not release it, so all its free bytes are stranded. */
+    rig_chunk *unmapped; /* The holes in its ranges, by address, linked by `left` and `right`. */
+    rig_best_fit index;
+} rig_pool;
+
+void rig_heap_init(rig_heap *heap, const rig_allocator_setup *setup);
+/* Returns every segment to the target and frees all records. */
+void rig_heap_clear(rig_heap *heap);
+
+/* Makes sure that `count` splits will succeed. Returns false if the host has no memory for it. */
+bool rig_heap_add_spares(rig_heap *heap, unsigned count);
+
+/* The same for one split, at the cost of one test. */
+RIG_HOT bool rig_heap_can_split(rig_heap *heap) {
+    return RIG_LIKELY(heap->spare) || rig_heap_add_spares(heap, 1);
+}
+
+/* Takes a region from the target, or with `page_bytes` an unmapped range, as a segment of the pool.
+ * Its one chunk is marked used, and can be split once. */
+rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_t page_bytes,
+                         rig_chunk **chunk);
+/* Returns the segment that this chunk fills to the target. */
+void rig_heap_release(rig_heap *heap, rig_chunk *chunk);
+/* Releases the pool's regions that are wholly free. Returns the bytes released. */
+uint64_t rig_heap_release_idle(rig_heap *heap, rig_pool *pool);
+
+/* Changes whether a pool that may already have free chunks is `kept`. */
+void rig_heap_keep_pool(rig_heap *heap, rig_pool *pool, bool kept);
+
+/* Returns the part of a free chunk that a flush cannot return. */
+uint64_t rig_chunk_stranded_bytes(const rig_chunk *chunk);
+void rig_heap_walk(const rig_heap *heap, rig_span_visitor *visit, void *context);
+
+static inline bool rig_chunk_fills_segment(const rig_chunk *chunk) {
+    return !chunk->previous && !chunk->next;
+}
+
+static inline bool rig_chunk_fills_region(const rig_chunk *chunk) {
+    return rig_chunk_fills_segment(chunk) && !chunk->segment->page_bytes;
+}
+
+RIG_HOT bool rig_chunk_is(const rig_chunk *chunk, rig_chunk_state state) {
+    return chunk && chunk->state == state;
+}
+
+/* Marks a chunk free, without merging it. */
+RIG_HOT void rig_heap_put(rig_heap *heap, rig_chunk *chunk) {
+    chunk->state = RIG_CHUNK_FREE;
+    rig_best_fit_insert(&chunk->pool->index, chunk);
+    if (RIG_UNLIKELY(heap->measured))
+        rig_census_add(&heap->census, chunk, rig_chunk_stranded_bytes(chunk));
+}
+
+/* Marks a free chunk used. */
+RIG_HOT void rig_heap_take(rig_heap *heap, rig_chunk *chunk) {
+    chunk->state = RIG_CHUNK_USED;
+    rig_best_fit_remove(&chunk->pool->index, chunk);
+    if (RIG_UNLIKELY(heap->measured))
+        rig_census_remove(&heap->census, chunk);
+}
+
+/* Cuts a chunk that is not free after `bytes`, and returns the upper part in the same state. Needs
+ * a spare record. */
+RIG_HOT rig_chunk *rig_heap_cut(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
+    rig_chunk *rest = heap->spare;
+    heap->spare = rest->next;
+    rest->address = chunk->address + bytes;
+    rest->bytes = chunk->bytes - bytes;
+    rest->previous = chunk;
+    rest->next = chunk->next;
+    rest->state = chunk->state;
+    rest->pool = chunk->pool;
+    rest->segment = chunk->segment;
+    if (rest->next)
+        rest->next->previous = rest;
+    chunk->next = rest;
+    chunk->bytes = bytes;
+    return rest;
+}
+
+/* Keeps the low `bytes` of a used chunk and frees the rest. Needs a spare record. */
+RIG_HOT void rig_heap_split(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
+    rig_heap_put(heap, rig_heap_cut(heap, chunk, bytes));
+}
+
+/* Extends a chunk over the next one. Neither may be in an index. */
+RIG_HOT void rig_heap_join(rig_heap *heap, rig_chunk *chunk) {
+    rig_chunk *next = chunk->next;
+    chunk->bytes += next->bytes;
+    chunk->next = next->next;
+    if (chunk->next)
+        chunk->next->previous = chunk;
+    next->next = heap->spare;
+    heap->spare = next;
+}
+
+/* Frees a chunk and merges it with its free neighbours. Returns the merged chunk. */
+RIG_HOT rig_chunk *rig_heap_free(rig_heap *heap, rig_chunk *chunk) {
+    if (rig_chunk_is(chunk->next, RIG_CHUNK_FREE)) {
+        rig_heap_take(heap, chunk->next);
+        rig_heap_join(heap, chunk);
+    }
+    if (rig_chunk_is(chunk->previous, RIG_CHUNK_FREE)) {
+        chunk = chunk->previous;
+        rig_heap_take(heap, chunk);
+        rig_heap_join(heap, chunk);
+    }
+    rig_heap_put(heap, chunk);
+    return chunk;
+}
+
+RIG_HOT rig_block rig_chunk_block(rig_chunk *chunk) {
+    return (rig_block){.address = chunk->address, .bytes = chunk->bytes, .handle = chunk};
+}
+
+#endif

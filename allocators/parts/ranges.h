@@ -1,0 +1,24 @@
+/* Segments that are address ranges, backed by pages only where they are needed. The parts without
+ * pages, the holes, are chunks in the state RIG_CHUNK_UNMAPPED. */
+#ifndef ALLOCRIG_PARTS_RANGES_H
+#define ALLOCRIG_PARTS_RANGES_H
+
+#include "heap.h"
+
+/* Adds a range to the pool, and returns the one hole that covers it. */
+rig_status rig_range_add(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_t page_bytes,
+                         rig_chunk **hole);
+
+/* Maps new pages over `bytes` of a hole, from `offset` on; both are whole pages. Returns the free
+ * chunk that they become part of. On failure nothing has changed. */
+rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint64_t bytes,
+                         rig_chunk **mapped);
+
+/* Returns the whole pages inside a free chunk to the target, and the range too if none is left.
+ * No queued work may still use them. */
+void rig_range_unmap(rig_heap *heap, rig_chunk *chunk);
+
+/* Does that for every free chunk of the pool that lies in a range. */
+void rig_range_unmap_idle(rig_heap *heap, rig_pool *pool);
+
+#endif

@@ -1,0 +1,99 @@
+/* Following a recording: taking over its starting state, and repeating its releases. */
+#include "../parts/ranges.h"
+#include "state.h"
+
+/* Maps a recorded piece of a range, and returns it used. */
+static rig_status restore_pages(rig_allocator *torch, rig_pool *pool,
+                                const rig_saved_segment *segment, rig_chunk **chunk) {
+    rig_chunk *hole = NULL;
+    if (!torch->restored_range || torch->restored_address != segment->range_address) {
+        rig_status status = torch_add_range(torch, pool, segment->small, &hole);
+        if (status != RIG_OK)
+            return status;
+        torch->restored_range = hole->segment;
+        torch->restored_address = segment->range_address;
+    }
+    const rig_segment *range = torch->restored_range;
+    uint64_t offset = segment->address - segment->range_address;
+    if (offset % range->page_bytes || segment->bytes % range->page_bytes || offset > range->bytes)
+        return RIG_INVALID;
+    uint64_t address = range->address + offset;
+    for (hole = pool->unmapped; hole; hole = hole->right) {
+        if (hole->segment == range && hole->address + (offset != 0) <= address &&
+            address + segment->bytes <= hole->address + hole->bytes) {
+            rig_status status =
+                rig_range_map(&torch->heap, hole, address - hole->address, segment->bytes, chunk);
+            if (status == RIG_OK)
+                rig_heap_take(&torch->heap, *chunk);
+            return status;
+        }
+    }
+    return RIG_INVALID;
+}
+
+/* Works out a block's size where the recording does not say: a gap too small to have been split
+ * off belongs to it. */
+static uint64_t granted_bytes(const torch_settings *settings, const rig_saved_block *block,
+                              uint64_t room_bytes) {
+    if (block->granted_bytes != RIG_UNKNOWN)
+        return block->granted_bytes < room_bytes ? block->granted_bytes : room_bytes;
+    uint64_t bytes = torch_block_bytes(settings, block->requested_bytes);
+    return bytes < room_bytes && torch_splits(settings, bytes, room_bytes - bytes) ? bytes
+                                                                                   : room_bytes;
+}
+
+rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
+                         const rig_saved_block *saved, size_t count, rig_block *blocks) {
+    if (torch->settings.expandable != (segment->range_address != 0))
+        return RIG_INVALID;
+    torch_lane *lane = torch_find_lane(torch, &segment->origin);
+    if (!lane)
+        return RIG_NO_HOST_MEMORY;
+    rig_heap *heap = &torch->heap;
+    rig_pool *pool = segment->small ? &lane->small : &lane->large;
+    rig_chunk *rest = NULL;
+    rig_status status = segment->range_address
+                            ? restore_pages(torch, pool, segment, &rest)
+                            : rig_heap_grow(heap, pool, segment->bytes, 0, &rest);
+    if (status != RIG_OK)
+        return status;
+
+    uint64_t recorded_address = segment->address; /* Of `rest`. */
+    for (size_t i = 0; i < count; i++) {
+        if (!rest)
+            return RIG_INVALID;
+        if (!rig_heap_add_spares(heap, 2))
+            return RIG_NO_HOST_MEMORY;
+        if (saved[i].address > recorded_address) {
+            rest = rig_heap_cut(heap, rest, saved[i].address - recorded_address);
+            rig_heap_put(heap, rest->previous);
+        }
+        uint64_t room_bytes = i + 1 < count ? saved[i + 1].address - saved[i].address : rest->bytes;
+        uint64_t bytes = granted_bytes(&torch->settings, &saved[i], room_bytes);
+        rig_chunk *chunk = rest;
+        rest = bytes < chunk->bytes ? rig_heap_cut(heap, chunk, bytes) : NULL;
+        blocks[i] = rig_chunk_block(chunk);
+        recorded_address = saved[i].address + bytes;
+    }
+    if (rest)
+        rig_heap_put(heap, rest);
+    return RIG_OK;
+}
+
+void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes) {
+    rig_pending_collect(&torch->pending, true, torch_reclaim, torch);
+    for (rig_segment *segment = torch->heap.newest; segment; segment = segment->older) {
+        if (address - segment->address >= segment->bytes)
+            continue;
+        rig_chunk *chunk = segment->first;
+        while (address - chunk->address >= chunk->bytes)
+            chunk = chunk->next;
+        if (chunk->state != RIG_CHUNK_FREE || chunk->bytes < bytes)
+            continue;
+        if (segment->page_bytes)
+            rig_range_unmap(&torch->heap, chunk);
+        else if (rig_chunk_fills_segment(chunk))
+            rig_heap_release(&torch->heap, chunk);
+        return;
+    }
+}

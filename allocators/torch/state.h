@@ -1,0 +1,55 @@
+/* The state of the `torch` model, shared by its files. torch.c describes the algorithm. */
+#ifndef ALLOCRIG_TORCH_STATE_H
+#define ALLOCRIG_TORCH_STATE_H
+
+#include "../parts/heap.h"
+#include "../parts/pending.h"
+#include "settings.h"
+
+/* The two pools of one stream, in the default pool or in a private one. */
+typedef struct torch_lane {
+    uint32_t pool_id;
+    struct torch_lane *next_of_stream; /* Most recently used first. */
+    struct torch_lane *next;           /* Among all lanes. */
+    rig_pool small, large;
+} torch_lane;
+
+struct rig_allocator {
+    rig_heap heap;
+    torch_lane **lanes_by_stream;
+    size_t stream_count;
+    uint64_t searches; /* Of the default large pools. It is the clock that ages blocks. */
+    rig_pending pending;
+    torch_settings settings;
+    torch_lane *lanes;
+    uint64_t limit_bytes;
+    uint64_t retries;
+    rig_status (*on_miss)(void *context);
+    void *context;
+    rig_segment *restored_range; /* The range that `restore` last filled, ... */
+    uint64_t restored_address;   /* ... and where the recording had it. */
+};
+
+/* torch.c */
+torch_lane *torch_find_lane(rig_allocator *torch, const rig_origin *origin);
+void torch_reclaim(rig_allocator *torch, rig_chunk *chunk);
+
+/* growth.c: finds new memory for a block that the pool could not serve, and returns it used. */
+rig_status torch_grow(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_chunk **chunk);
+rig_status torch_add_range(rig_allocator *torch, rig_pool *pool, bool small, rig_chunk **hole);
+void torch_flush(rig_allocator *torch);
+
+/* follow.c */
+rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
+                         const rig_saved_block *saved, size_t count, rig_block *blocks);
+void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes);
+
+/* Says whether a block of `bytes` is cut off a chunk that would have `spare_bytes` left. */
+static inline bool torch_splits(const torch_settings *settings, uint64_t bytes,
+                                uint64_t spare_bytes) {
+    if (bytes <= TORCH_SMALL_REQUEST_BYTES || settings->expandable)
+        return spare_bytes >= TORCH_MIN_BLOCK_BYTES;
+    return bytes < settings->max_split_bytes && spare_bytes > TORCH_SMALL_REQUEST_BYTES;
+}
+
+#endif

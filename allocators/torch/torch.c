@@ -1,0 +1,209 @@
+/* torch: a model of PyTorch's CUDA caching allocator, as of 2.11.
+ *
+ * Algorithm. Each stream has a pool for requests up to 1 MiB and one for the rest. A request takes
+ * the best fit of its pool, lowest address first, and splits it if enough is left. A free merges
+ * with its neighbours inside the segment. Memory goes back to the driver only on a flush or under
+ * pressure (growth.c).
+ *
+ * Source. c10/cuda/CUDACachingAllocator.cpp. `allocrig verify` checks the model, address by
+ * address, against any snapshot.
+ *
+ * Worst case. A request takes an expected O(log n) in the free blocks. Waste has no bound: sizes
+ * that only grow leave every earlier segment idle, and one small block pins a whole segment. */
+#include "../parts/slots.h"
+#include "state.h"
+
+#include <stdlib.h>
+
+static rig_status check(const rig_value *values, rig_message *why) {
+    torch_settings settings;
+    return torch_settings_read(&settings, values, why);
+}
+
+static rig_status create(const rig_allocator_setup *setup, rig_allocator **allocator,
+                         rig_message *why) {
+    torch_settings settings;
+    rig_status status = torch_settings_read(&settings, setup->values, why);
+    if (status != RIG_OK)
+        return status;
+    rig_allocator *torch = malloc(sizeof *torch);
+    if (!torch)
+        return RIG_NO_HOST_MEMORY;
+    *torch = (rig_allocator){.pending = {.target = setup->target},
+                             .settings = settings,
+                             .limit_bytes = setup->limit_bytes,
+                             .on_miss = setup->on_miss,
+                             .context = setup->context};
+    rig_heap_init(&torch->heap, setup);
+    if (settings.memory_fraction < 1) {
+        uint64_t share = (uint64_t)(settings.memory_fraction * (double)setup->target->device_bytes);
+        if (share < torch->limit_bytes)
+            torch->limit_bytes = share;
+    }
+    *allocator = torch;
+    return RIG_OK;
+}
+
+static void destroy(rig_allocator *torch) {
+    rig_pending_clear(&torch->pending, &torch->heap);
+    rig_heap_clear(&torch->heap);
+    for (torch_lane *lane = torch->lanes, *next; lane; lane = next) {
+        next = lane->next;
+        free(lane);
+    }
+    free(torch->lanes_by_stream);
+    free(torch);
+}
+
+/* Returns NULL if the lane is new and the host has no memory for it. */
+RIG_COLD torch_lane *torch_find_lane(rig_allocator *torch, const rig_origin *origin) {
+    if (!RIG_SLOTS_REACH(torch->lanes_by_stream, torch->stream_count, origin->stream))
+        return NULL;
+    torch_lane **front = &torch->lanes_by_stream[origin->stream];
+    torch_lane **link = front;
+    while (*link && (*link)->pool_id != origin->pool)
+        link = &(*link)->next_of_stream;
+    torch_lane *lane = *link;
+    if (lane) {
+        *link = lane->next_of_stream;
+    } else {
+        lane = calloc(1, sizeof *lane);
+        if (!lane)
+            return NULL;
+        lane->pool_id = origin->pool;
+        lane->small.kept = lane->large.kept = origin->pool != 0;
+        lane->next = torch->lanes;
+        torch->lanes = lane;
+    }
+    lane->next_of_stream = *front;
+    *front = lane;
+    return lane;
+}
+
+RIG_HOT torch_lane *lane_of(rig_allocator *torch, const rig_origin *origin) {
+    torch_lane *lane =
+        origin->stream < torch->stream_count ? torch->lanes_by_stream[origin->stream] : NULL;
+    return RIG_LIKELY(lane && lane->pool_id == origin->pool) ? lane
+                                                             : torch_find_lane(torch, origin);
+}
+
+static uint64_t bytes_with_room_to_grow(const rig_chunk *chunk) {
+    return chunk->bytes + (rig_chunk_is(chunk->next, RIG_CHUNK_UNMAPPED) ? chunk->next->bytes : 0);
+}
+
+/* A block that can still grow counts as that much larger, so it is kept for last. */
+static rig_chunk *spare_growable(const rig_pool *pool, rig_chunk *chunk) {
+    while (rig_chunk_is(chunk->next, RIG_CHUNK_UNMAPPED)) {
+        rig_chunk *next = rig_best_fit_after(&pool->index, chunk);
+        if (!next || bytes_with_room_to_grow(next) >= bytes_with_room_to_grow(chunk))
+            break;
+        chunk = next;
+    }
+    return chunk;
+}
+
+RIG_HOT rig_chunk *search(const torch_settings *settings, const rig_pool *pool, uint64_t bytes) {
+    rig_chunk *chunk = rig_best_fit_find(&pool->index, bytes);
+    if (RIG_UNLIKELY(!chunk))
+        return NULL;
+    if (settings->expandable)
+        chunk = spare_growable(pool, chunk);
+    if (RIG_LIKELY(chunk->bytes < settings->max_split_bytes))
+        return chunk;
+    /* A block too large to split is kept for a request of nearly its size. */
+    bool close = chunk->bytes - bytes < settings->max_rounding_bytes;
+    return bytes >= settings->max_split_bytes && close ? chunk : NULL;
+}
+
+static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const rig_origin *origin,
+                           rig_block *block) {
+    if (RIG_UNLIKELY(requested_bytes == 0)) {
+        *block = (rig_block){0};
+        return RIG_OK;
+    }
+    if (RIG_UNLIKELY(torch->pending.busy))
+        rig_pending_collect(&torch->pending, false, torch_reclaim, torch);
+    torch_lane *lane = lane_of(torch, origin);
+    if (RIG_UNLIKELY(!lane || !rig_heap_can_split(&torch->heap)))
+        return RIG_NO_HOST_MEMORY;
+
+    uint64_t bytes = torch_block_bytes(&torch->settings, requested_bytes);
+    bool large = bytes > TORCH_SMALL_REQUEST_BYTES;
+    rig_pool *pool = large ? &lane->large : &lane->small;
+    torch->searches += large & (origin->pool == 0);
+
+    rig_chunk *chunk = search(&torch->settings, pool, bytes);
+    if (RIG_LIKELY(chunk)) {
+        rig_heap_take(&torch->heap, chunk);
+    } else {
+        rig_chunk *fresh = NULL;
+        rig_status status = torch_grow(torch, pool, bytes, &fresh);
+        if (status != RIG_OK)
+            return status;
+        chunk = fresh;
+    }
+    if (torch_splits(&torch->settings, bytes, chunk->bytes - bytes))
+        rig_heap_split(&torch->heap, chunk, bytes);
+    *block = rig_chunk_block(chunk);
+    return RIG_OK;
+}
+
+void torch_reclaim(rig_allocator *torch, rig_chunk *chunk) {
+    rig_heap_free(&torch->heap, chunk)->stamp = torch->searches;
+}
+
+static void free_block(rig_allocator *torch, const rig_block *block, const rig_origin *origin) {
+    (void)origin;
+    rig_chunk *chunk = block->handle;
+    if (RIG_UNLIKELY(!chunk))
+        return;
+    if (RIG_UNLIKELY(chunk->uses))
+        rig_pending_defer(&torch->pending, chunk);
+    else
+        torch_reclaim(torch, chunk);
+}
+
+static rig_status use_on_stream(rig_allocator *torch, const rig_block *block, rig_stream stream) {
+    return block->handle ? rig_pending_add_use(&torch->pending, block->handle, stream) : RIG_OK;
+}
+
+static void retire_pool(rig_allocator *torch, uint32_t pool_id) {
+    for (torch_lane *lane = torch->lanes; lane; lane = lane->next) {
+        if (lane->pool_id == pool_id) {
+            rig_heap_keep_pool(&torch->heap, &lane->small, false);
+            rig_heap_keep_pool(&torch->heap, &lane->large, false);
+        }
+    }
+}
+
+static void measure(rig_allocator *torch, rig_allocator_figures *figures) {
+    if (torch->heap.measured)
+        rig_census_read(&torch->heap.census, figures);
+    figures->retries = torch->retries;
+}
+
+static void walk(rig_allocator *torch, rig_span_visitor *visit, void *context) {
+    rig_heap_walk(&torch->heap, visit, context);
+}
+
+const rig_allocator_table rig_torch_allocator = {
+    RIG_ALLOCATOR_HEADER,
+    .name = "torch",
+    .summary = "PyTorch's CUDA caching allocator; takes any PYTORCH_CUDA_ALLOC_CONF",
+    .kind = RIG_KIND_VERIFIED_MODEL,
+    .flags = RIG_APPLIES_LIMIT | RIG_FLUSH_RETURNS_ALL,
+    .alignment_bytes = TORCH_MIN_BLOCK_BYTES,
+    .options = torch_options,
+    .create = create,
+    .destroy = destroy,
+    .allocate = allocate,
+    .free = free_block,
+    .check = check,
+    .use_on_stream = use_on_stream,
+    .flush = torch_flush,
+    .retire_pool = retire_pool,
+    .measure = measure,
+    .walk = walk,
+    .restore = torch_restore,
+    .evict = torch_evict,
+};
