@@ -1,0 +1,133 @@
+#include "cli/shared.h"
+
+#include "base/output.h"
+#include "base/text.h"
+#include "catalogue/resolve.h"
+#include "cli/terminal.h"
+
+rig_shared_arguments rig_arguments;
+
+const GOptionEntry rig_json_options[] = {
+    RIG_VALUE_OPTION("json", 0, &rig_arguments.json, "FILE",
+                     "Write JSON too; with -, write only JSON to standard output"),
+    {0},
+};
+
+const GOptionEntry rig_trace_options[] = {
+    RIG_VALUE_OPTION("device", 0, &rig_arguments.device, "N",
+                     "Take only this device of the trace (cpu for the host)"),
+    RIG_VALUE_OPTION("label", 0, &rig_arguments.label, "NAME", "Name the trace in the results"),
+    {0},
+};
+
+const GOptionEntry rig_allocator_options[] = {
+    RIG_LIST_OPTION("allocator", 'a', &rig_arguments.allocators, "ALLOCATOR",
+                    "NAME[,key:value...]; repeat it to compare (see allocrig list)"),
+    {0},
+};
+
+const GOptionEntry rig_target_options[] = {
+    RIG_VALUE_OPTION("target", 't', &rig_arguments.target, "TARGET",
+                     "Where memory comes from (default sim; see allocrig list)"),
+    RIG_VALUE_OPTION("gpu", 0, &rig_arguments.gpu, "N", "The GPU that the cuda target uses"),
+    {0},
+};
+
+const GOptionEntry rig_bounds_options[] = {
+    RIG_VALUE_OPTION("limit", 0, &rig_arguments.limit, "SIZE", "Cap reserved memory, as in 24GiB"),
+    RIG_VALUE_OPTION("gpu-memory", 0, &rig_arguments.gpu_memory, "SIZE",
+                     "The size of the card, of which the overhead is not usable"),
+    RIG_VALUE_OPTION("overhead", 0, &rig_arguments.overhead, "SIZE",
+                     "What the context and libraries take of the card"),
+    {0},
+};
+
+bool rig_size_argument(const char *option, const char *text, uint64_t *bytes, GError **error) {
+    return !text || rig_parse_size(text, bytes, error) || rig_failed_at(error, "%s: ", option);
+}
+
+bool rig_count_argument(const char *option, const char *text, uint64_t *count, GError **error) {
+    return !text || g_ascii_string_to_unsigned(text, 10, 0, UINT64_MAX, count, NULL) ||
+           rig_bad_input(error, "%s: '%s' is not a whole number", option, text);
+}
+
+bool rig_bounds_arguments(rig_bounds_request *request, GError **error) {
+    *request = RIG_NOTHING_REQUESTED;
+    if (rig_arguments.overhead && !rig_arguments.gpu_memory)
+        return rig_bad_input(error, "--overhead is a part of the card, so it needs --gpu-memory");
+    return rig_size_argument("--limit", rig_arguments.limit, &request->limit_bytes, error) &&
+           rig_size_argument("--gpu-memory", rig_arguments.gpu_memory, &request->gpu_memory_bytes,
+                             error) &&
+           rig_size_argument("--overhead", rig_arguments.overhead, &request->overhead_bytes, error);
+}
+
+rig_target_spec *rig_target_argument(GError **error) {
+    if (!rig_arguments.gpu)
+        return rig_target_spec_parse(rig_arguments.target, error);
+    g_autofree char *text = g_strdup_printf(
+        "%s,gpu:%s", rig_arguments.target ? rig_arguments.target : "cuda", rig_arguments.gpu);
+    return rig_target_spec_parse(text, error);
+}
+
+static bool keep_chosen_device(GPtrArray *traces, const char *operand, GError **error) {
+    int64_t device = -1;
+    if (g_ascii_strcasecmp(rig_arguments.device, "cpu") != 0 &&
+        !g_ascii_string_to_signed(rig_arguments.device, 10, -1, G_MAXINT, &device, NULL))
+        return rig_bad_input(error, "--device: '%s' is not a device number", rig_arguments.device);
+    g_autoptr(GString) others = g_string_new(NULL);
+    for (unsigned i = 0; i < traces->len;) {
+        const rig_trace *trace = traces->pdata[i];
+        if (trace->device == device) {
+            i++;
+            continue;
+        }
+        g_string_append_printf(others, "%s%d", others->len ? ", " : "", trace->device);
+        g_ptr_array_remove_index(traces, i);
+    }
+    return traces->len > 0 || rig_bad_input(error, "%s: it has no device %s, only %s", operand,
+                                            rig_arguments.device, others->str);
+}
+
+GPtrArray *rig_load_operand(const char *operand, GError **error) {
+    g_autoptr(GPtrArray) traces = rig_resolve_traces(operand, error);
+    if (!traces || (rig_arguments.device && !keep_chosen_device(traces, operand, error)))
+        return NULL;
+    for (unsigned i = 0; rig_arguments.label && i < traces->len; i++) {
+        rig_trace *trace = traces->pdata[i];
+        g_free(trace->label);
+        trace->label = g_utf8_make_valid(rig_arguments.label, -1);
+    }
+    return g_steal_pointer(&traces);
+}
+
+bool rig_visit_traces(const char *const *operands, bool need_history, rig_trace_visitor *visit,
+                      void *context, GError **error) {
+    for (; *operands; operands++) {
+        g_autoptr(GPtrArray) traces = rig_load_operand(*operands, error);
+        if (!traces)
+            return false;
+        bool some_history = false;
+        for (unsigned i = 0; i < traces->len; i++)
+            some_history |= !((const rig_trace *)traces->pdata[i])->recording.state_only;
+        for (unsigned i = 0; i < traces->len; i++) {
+            const rig_trace *trace = traces->pdata[i];
+            bool passed_over = need_history && some_history && trace->recording.state_only;
+            if (!passed_over && !visit(trace, context, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool rig_check_json_argument(const char *const *operands, GError **error) {
+    return rig_output_check(rig_arguments.json, operands, error);
+}
+
+bool rig_show(const char *text, GError **error) {
+    return g_strcmp0(rig_arguments.json, "-") == 0 || rig_print(text, error);
+}
+
+bool rig_save(const cJSON *document, GError **error) {
+    rig_terminal_clear_progress();
+    return !rig_arguments.json || rig_json_write(document, rig_arguments.json, error);
+}

@@ -1,0 +1,57 @@
+/* The options that several commands take, and the steps that go with them. */
+#ifndef ALLOCRIG_CLI_SHARED_H
+#define ALLOCRIG_CLI_SHARED_H
+
+#include "cli/command.h"
+#include "replay/replay.h"
+#include "report/json.h"
+
+/* Strings are NULL where the option was not given. */
+typedef struct {
+    char *json;
+    char *device, *label;
+    char **allocators;
+    char *target, *gpu;
+    char *limit, *gpu_memory, *overhead;
+} rig_shared_arguments;
+
+extern rig_shared_arguments rig_arguments;
+
+extern const GOptionEntry rig_json_options[];      /* --json */
+extern const GOptionEntry rig_trace_options[];     /* --device, --label */
+extern const GOptionEntry rig_allocator_options[]; /* -a */
+extern const GOptionEntry rig_target_options[];    /* -t, --gpu */
+extern const GOptionEntry rig_bounds_options[];    /* --limit, --gpu-memory, --overhead */
+
+/* A row for an option that takes a value. Values stay bytes, whatever the locale. */
+#define RIG_VALUE_OPTION(name, letter, variable, value_name, help)                                 \
+    { name, letter, 0, G_OPTION_ARG_FILENAME, variable, help, value_name }
+#define RIG_LIST_OPTION(name, letter, variable, value_name, help)                                  \
+    { name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, variable, help, value_name }
+#define RIG_FLAG_OPTION(name, letter, variable, help)                                              \
+    { name, letter, 0, G_OPTION_ARG_NONE, variable, help, NULL }
+
+/* Each leaves the result alone if `text` is NULL, and names the option in its error. */
+bool rig_size_argument(const char *option, const char *text, uint64_t *bytes, GError **error);
+bool rig_count_argument(const char *option, const char *text, uint64_t *count, GError **error);
+
+bool rig_bounds_arguments(rig_bounds_request *request, GError **error);
+rig_target_spec *rig_target_argument(GError **error);
+
+/* Loads one TRACE operand, with --device and --label applied. Returns a rig_trace_list. */
+GPtrArray *rig_load_operand(const char *operand, GError **error);
+
+/* Calls `visit` for each trace of each operand. Only one file is in memory at a time. With
+ * `need_history`, a device without one is passed over if another in its file has one. */
+typedef bool rig_trace_visitor(const rig_trace *trace, void *context, GError **error);
+bool rig_visit_traces(const char *const *operands, bool need_history, rig_trace_visitor *visit,
+                      void *context, GError **error);
+
+/* Call before the long work: checks that --json can be written, and is none of the operands. */
+bool rig_check_json_argument(const char *const *operands, GError **error);
+/* Prints text for people, unless `--json -` has standard output. */
+bool rig_show(const char *text, GError **error);
+/* Writes the document if --json was given. */
+bool rig_save(const cJSON *document, GError **error);
+
+#endif

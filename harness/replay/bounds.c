@@ -1,0 +1,48 @@
+#include "replay/bounds.h"
+
+/* Returns what the device had for the allocator when the recording filled it, or RIG_UNKNOWN. */
+static uint64_t recorded_capacity(const rig_trace *trace) {
+    const rig_recorded_failure *failure = &trace->recording.failure;
+    size_t event = trace->summary.fatal_event;
+    if (event == RIG_NO_EVENT || failure->cap_bytes || failure->reserved_bytes > RIG_MAX_BYTES ||
+        failure->device_free_bytes > RIG_MAX_BYTES)
+        return RIG_UNKNOWN;
+    return failure->reserved_bytes + failure->device_free_bytes;
+}
+
+/* A recording does not name its card. It is taken to be the smallest common one that holds what was
+ * usable, or the user's if that is about the same. */
+static uint64_t recorded_card_bytes(uint64_t usable_bytes, uint64_t named_bytes) {
+    static const unsigned sizes_gib[] = {2,  4,  6,  8,  10, 11, 12,  16,  20,  24,
+                                         32, 40, 48, 64, 80, 96, 141, 180, 192, 288};
+    uint64_t card_bytes = usable_bytes + RIG_DEFAULT_OVERHEAD_BYTES;
+    for (size_t i = G_N_ELEMENTS(sizes_gib); i-- && sizes_gib[i] * RIG_GIB > usable_bytes;)
+        card_bytes = sizes_gib[i] * RIG_GIB;
+    return named_bytes >= usable_bytes && named_bytes <= card_bytes ? named_bytes : card_bytes;
+}
+
+rig_bounds rig_bounds_resolve(const rig_bounds_request *request, const rig_trace *trace) {
+    rig_bounds bounds = RIG_UNBOUNDED;
+    bounds.limit_bytes = request->limit_bytes;
+    uint64_t usable_bytes = recorded_capacity(trace);
+
+    if (request->gpu_memory_bytes != RIG_UNKNOWN) {
+        bounds.card_bytes = request->gpu_memory_bytes;
+        uint64_t overhead_bytes = request->overhead_bytes;
+        if (overhead_bytes == RIG_UNKNOWN && usable_bytes != RIG_UNKNOWN) {
+            overhead_bytes = recorded_card_bytes(usable_bytes, bounds.card_bytes) - usable_bytes;
+            bounds.source = RIG_BOUNDS_RECORDED_OVERHEAD;
+        } else if (overhead_bytes == RIG_UNKNOWN) {
+            overhead_bytes = RIG_DEFAULT_OVERHEAD_BYTES;
+            bounds.source = RIG_BOUNDS_DEFAULT_OVERHEAD;
+        }
+        bounds.capacity_bytes = bounds.card_bytes - MIN(overhead_bytes, bounds.card_bytes);
+    } else if (request->limit_bytes == RIG_UNKNOWN && usable_bytes != RIG_UNKNOWN) {
+        bounds.capacity_bytes = usable_bytes;
+        bounds.source = RIG_BOUNDS_RECORDED_CAPACITY;
+    } else if (request->limit_bytes == RIG_UNKNOWN && trace->recording.failure.cap_bytes) {
+        bounds.limit_bytes = trace->recording.failure.cap_bytes;
+        bounds.source = RIG_BOUNDS_RECORDED_CAP;
+    }
+    return bounds;
+}

@@ -1,0 +1,32 @@
+/* One row of results: a job's memory figures, and a quick reading of its speed. */
+#ifndef ALLOCRIG_REPLAY_EVALUATE_H
+#define ALLOCRIG_REPLAY_EVALUATE_H
+
+#include "replay/replay.h"
+
+typedef enum { RIG_FITS, RIG_DOES_NOT_FIT, RIG_FIT_UNKNOWN } rig_fit;
+
+typedef struct {
+    rig_outcome outcome;
+    /* Unknown where an empty start alone would have hidden the recorded failure. */
+    rig_fit fit;
+    /* After an empty start of a late recording: the peak of the recorded settings, started the same
+     * way, which is the fair figure to compare with. Otherwise RIG_UNKNOWN. */
+    uint64_t empty_start_reserved_bytes;
+    double events_per_second; /* NaN if it was not timed. */
+} rig_evaluation;
+
+/* Fails, saying how to record one, if the trace has no history. */
+bool rig_require_history(const rig_trace *trace, GError **error);
+
+/* Fills in all but the speed. */
+bool rig_evaluate_memory(const rig_job *job, rig_evaluation *evaluation, GError **error);
+
+/* Times allocations plus frees: the median of a few warm passes, or one cold pass of a long trace.
+ */
+bool rig_evaluate_speed(const rig_job *job, double *events_per_second, GError **error);
+
+/* Counts the allocations and frees among the first `end` events. */
+uint64_t rig_timed_events(const rig_trace *trace, size_t end);
+
+#endif

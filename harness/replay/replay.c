@@ -1,0 +1,251 @@
+#include "base/progress.h"
+#include "replay/state.h"
+
+/* Events between two reports of progress. */
+enum { STRIDE = 1 << 20 };
+
+rig_replay *rig_replay_open(const rig_job *job, GError **error) {
+    g_autoptr(rig_replay) replay = g_new0(rig_replay, 1);
+    replay->job = *job;
+    replay->table = &job->allocator->table;
+    replay->blocks = g_try_new0(rig_block, (size_t)job->trace->summary.slots + 1);
+    bool started = (replay->blocks || rig_no_memory(error)) && rig_replay_start(replay, error);
+    return started ? g_steal_pointer(&replay) : NULL;
+}
+
+void rig_replay_close(rig_replay *replay) {
+    rig_replay_shut_down(replay);
+    rig_array_clear(&replay->late_frees);
+    rig_map_clear(&replay->late_by_slot);
+    g_free(replay->blocks);
+    g_free(replay);
+}
+
+static const rig_origin *origin_of(const rig_replay *replay, const rig_event *event) {
+    return &replay->job.trace->origins.items[event->origin];
+}
+
+/* Gives a refused request a second chance if we are holding frees back from the allocator. */
+static rig_status allocate_again(rig_replay *replay, const rig_event *event, rig_block *block,
+                                 rig_status status) {
+    if (status != RIG_OUT_OF_MEMORY || replay->table->use_on_stream || !replay->late_frees.count)
+        return status;
+    rig_late_drain(replay);
+    return replay->table->allocate(replay->allocator, event->bytes, origin_of(replay, event),
+                                   block);
+}
+
+static void notice_waits(rig_replay *replay) {
+    if (G_UNLIKELY(replay->counters->waits != replay->waits_seen))
+        rig_late_sweep(replay);
+}
+
+static inline rig_status allocate(rig_replay *replay, const rig_event *event, rig_block *block) {
+    rig_status status =
+        replay->table->allocate(replay->allocator, event->bytes, origin_of(replay, event), block);
+    if (G_UNLIKELY(status != RIG_OK))
+        status = allocate_again(replay, event, block, status);
+    notice_waits(replay);
+    return status;
+}
+
+/* The program never had this block, so success is undone at once. Failure counts only if the
+ * program died of it. */
+static rig_status repeat_failed_request(rig_replay *replay, const rig_event *event) {
+    const rig_trace *trace = replay->job.trace;
+    bool fatal = (size_t)(event - trace->events.items) >= trace->summary.fatal_event;
+    rig_block block;
+    rig_status status = allocate(replay, event, &block);
+    if (status != RIG_OK)
+        return status == RIG_OUT_OF_MEMORY && !fatal ? RIG_OK : status;
+    rig_replay_count_block(replay, event->bytes, block.bytes, fatal);
+    replay->table->free(replay->allocator, &block, origin_of(replay, event));
+    rig_replay_uncount_block(replay, event->bytes, block.bytes, fatal);
+    return RIG_OK;
+}
+
+/* Plays any event but ALLOC and FREE. */
+G_GNUC_NO_INLINE static rig_status play_rare(rig_replay *replay, const rig_event *event) {
+    const rig_allocator_table *table = replay->table;
+    switch ((rig_event_kind)event->kind) {
+    case RIG_EVENT_FREE_LATE:
+        return rig_late_begin(replay, event);
+    case RIG_EVENT_COMPLETE:
+        rig_late_complete(replay, event->slot);
+        break;
+    case RIG_EVENT_FAILED:
+        return repeat_failed_request(replay, event);
+    case RIG_EVENT_FLUSH:
+        if (!table->use_on_stream)
+            rig_late_drain(replay);
+        if (table->flush)
+            table->flush(replay->allocator);
+        break;
+    case RIG_EVENT_RETIRE_POOL:
+        if (table->retire_pool && origin_of(replay, event)->pool != 0)
+            table->retire_pool(replay->allocator, origin_of(replay, event)->pool);
+        break;
+    case RIG_EVENT_OUTSIDE:
+        return rig_device_take_outside(replay->device, event->bytes);
+    case RIG_EVENT_OUTSIDE_FREE:
+        rig_device_return_outside(replay->device, event->bytes);
+        break;
+    default:
+        break;
+    }
+    notice_waits(replay);
+    return RIG_OK;
+}
+
+static bool stop_at(rig_replay *replay, const rig_event *event, rig_status status) {
+    replay->position = (size_t)(event - replay->job.trace->events.items);
+    replay->failure = status;
+    if (status == RIG_OUT_OF_MEMORY)
+        replay->outcome.oom_event = replay->position;
+    return false;
+}
+
+static bool play(rig_replay *replay, size_t end) {
+    const rig_event *events = replay->job.trace->events.items;
+    for (size_t i = replay->position; i < end; i++) {
+        const rig_event *event = &events[i];
+        rig_block *block = &replay->blocks[event->slot];
+        rig_status status = RIG_OK;
+        if (event->kind == RIG_EVENT_ALLOC) {
+            status = allocate(replay, event, block);
+            if (status == RIG_OK)
+                rig_replay_count_block(replay, event->bytes, block->bytes, true);
+        } else if (event->kind == RIG_EVENT_FREE) {
+            replay->table->free(replay->allocator, block, origin_of(replay, event));
+            rig_replay_uncount_block(replay, event->bytes, block->bytes, true);
+        } else {
+            status = play_rare(replay, event);
+        }
+        if (G_UNLIKELY(status != RIG_OK))
+            return stop_at(replay, event, status);
+        if (replay->job.measured)
+            rig_replay_track_worst(replay);
+    }
+    replay->position = end;
+    return true;
+}
+
+bool rig_replay_advance(rig_replay *replay, size_t end) {
+    const rig_trace *trace = replay->job.trace;
+    end = MIN(end, trace->events.count);
+    while (replay->failure == RIG_OK && replay->position < end) {
+        size_t stop = MIN(end, replay->position + STRIDE);
+        size_t peak = trace->summary.peak_event;
+        bool reaches_peak = replay->position <= peak && peak < stop;
+        if (play(replay, reaches_peak ? peak + 1 : stop) && reaches_peak)
+            replay->outcome.at_peak = rig_replay_fragmentation(replay, true);
+        if (stop < end)
+            rig_progress("replaying", replay->position, end);
+    }
+    return replay->failure == RIG_OK;
+}
+
+bool rig_replay_race(rig_replay *replay, size_t end) {
+    const rig_trace *trace = replay->job.trace;
+    end = MIN(end, trace->events.count);
+    if (replay->failure != RIG_OK || end <= replay->position)
+        return replay->failure == RIG_OK;
+
+    /* Copies, so that the calls in the loop do not make the compiler load them again. */
+    rig_allocator *allocator = replay->allocator;
+    __typeof__(replay->table->allocate) allocate_block = replay->table->allocate;
+    __typeof__(replay->table->free) free_block = replay->table->free;
+    const rig_origin *origins = trace->origins.items;
+    rig_block *blocks = replay->blocks;
+    const rig_event *last = trace->events.items + end;
+    for (const rig_event *event = trace->events.items + replay->position; event < last; event++) {
+        rig_block *block = &blocks[event->slot];
+        rig_status status = RIG_OK;
+        if (event->kind == RIG_EVENT_ALLOC) {
+            status = allocate_block(allocator, event->bytes, &origins[event->origin], block);
+            if (G_UNLIKELY(status != RIG_OK))
+                status = allocate_again(replay, event, block, status);
+        } else if (G_LIKELY(event->kind == RIG_EVENT_FREE)) {
+            free_block(allocator, block, &origins[event->origin]);
+        } else {
+            status = play_rare(replay, event);
+        }
+        if (G_UNLIKELY(status != RIG_OK))
+            return stop_at(replay, event, status);
+    }
+    replay->position = end;
+    return true;
+}
+
+void rig_replay_rewind(rig_replay *replay) {
+    rig_late_drain(replay);
+    /* Going backwards, the first event that we meet of each slot says whether it is live. */
+    const rig_trace *trace = replay->job.trace;
+    g_autofree bool *met = g_new0(bool, (size_t)trace->summary.slots + 1);
+    while (replay->position) {
+        const rig_event *event = &trace->events.items[--replay->position];
+        if (!rig_event_has_slot(event->kind) || met[event->slot])
+            continue;
+        met[event->slot] = true;
+        if (event->kind == RIG_EVENT_ALLOC)
+            replay->table->free(replay->allocator, &replay->blocks[event->slot],
+                                origin_of(replay, event));
+        else if (event->kind == RIG_EVENT_OUTSIDE)
+            rig_device_return_outside(replay->device, event->bytes);
+    }
+    replay->outcome.now = (rig_usage){0};
+    replay->outcome.oom_event = RIG_NO_EVENT;
+    if (replay->failure == RIG_OUT_OF_MEMORY)
+        replay->failure = RIG_OK;
+}
+
+void rig_replay_skip(rig_replay *replay) {
+    replay->position++;
+}
+
+size_t rig_replay_position(const rig_replay *replay) {
+    return replay->position;
+}
+
+rig_usage rig_replay_usage(const rig_replay *replay) {
+    rig_usage usage = replay->outcome.now;
+    usage.reserved_bytes = replay->counters->reserved_bytes;
+    return usage;
+}
+
+const rig_block *rig_replay_block(const rig_replay *replay, uint32_t slot) {
+    return &replay->blocks[slot];
+}
+
+bool rig_replay_walk(const rig_replay *replay, rig_span_visitor *visit, void *context) {
+    if (replay->table->walk)
+        replay->table->walk(replay->allocator, visit, context);
+    return replay->table->walk != NULL;
+}
+
+rig_allocator *rig_replay_allocator(const rig_replay *replay) {
+    return replay->allocator;
+}
+
+rig_device *rig_replay_device(const rig_replay *replay) {
+    return replay->device;
+}
+
+bool rig_replay_outcome(const rig_replay *replay, rig_outcome *outcome, GError **error) {
+    *outcome = replay->outcome;
+    outcome->now = rig_replay_usage(replay);
+    outcome->peak.reserved_bytes = replay->counters->peak_reserved_bytes;
+    outcome->figures = rig_replay_figures(replay, true);
+    outcome->driver = *replay->counters;
+    return rig_device_check(replay->device, error) &&
+           (replay->failure == RIG_OUT_OF_MEMORY ||
+            rig_check_status(replay->failure, replay->job.allocator->text, NULL, error));
+}
+
+bool rig_replay_whole(const rig_job *job, rig_outcome *outcome, GError **error) {
+    g_autoptr(rig_replay) replay = rig_replay_open(job, error);
+    if (!replay)
+        return false;
+    rig_replay_advance(replay, SIZE_MAX);
+    return rig_replay_outcome(replay, outcome, error);
+}

@@ -1,0 +1,122 @@
+/* Setting a replay up, and taking it down. */
+#include "replay/state.h"
+
+#include <math.h>
+
+static bool wants_restoring(const rig_job *job) {
+    const rig_recording *recording = &job->trace->recording;
+    if (job->start_empty || !job->allocator->table.restore || recording->segments.count == 0)
+        return false;
+    g_autoptr(rig_allocator_spec) recorded = rig_recorded_allocator(job->trace);
+    if (!recorded || !rig_allocator_specs_agree(recorded, job->allocator))
+        return false;
+
+    /* A run under this cap cannot have got into a state above it, but for one mapped page. */
+    uint64_t bytes = 0;
+    bool paged = false;
+    for (size_t i = 0; i < recording->segments.count; i++) {
+        bytes += recording->segments.items[i].bytes;
+        paged |= recording->segments.items[i].range_address != 0;
+    }
+    return bytes - MIN(bytes, paged ? 20 * RIG_MIB : 0) <= job->bounds.limit_bytes;
+}
+
+static rig_status restore_segments(rig_replay *replay, rig_saved_block *saved) {
+    const rig_trace *trace = replay->job.trace;
+    const rig_recording *recording = &trace->recording;
+    size_t block = 0;
+    for (size_t i = 0; i < recording->segments.count; i++) {
+        const rig_start_segment *start = &recording->segments.items[i];
+        size_t first = block;
+        for (; block < trace->inherited &&
+               recording->addresses.items[block] < start->address + start->bytes;
+             block++) {
+            saved[block] = (rig_saved_block){
+                recording->addresses.items[block], trace->events.items[block].bytes,
+                recording->granted_bytes.count ? recording->granted_bytes.items[block]
+                                               : RIG_UNKNOWN};
+        }
+        rig_saved_segment segment = {start->address, start->bytes, start->range_address,
+                                     trace->origins.items[start->origin], start->small};
+        /* Sealing gives the inherited blocks the first slots, in order. */
+        rig_status status = replay->table->restore(replay->allocator, &segment, saved + first,
+                                                   block - first, replay->blocks + first);
+        if (status != RIG_OK)
+            return status;
+    }
+    return RIG_OK;
+}
+
+static bool restore(rig_replay *replay) {
+    const rig_trace *trace = replay->job.trace;
+    g_autofree rig_saved_block *saved = g_try_new(rig_saved_block, trace->inherited + 1);
+    if (!saved || restore_segments(replay, saved) != RIG_OK)
+        return false;
+    for (size_t i = 0; i < trace->inherited; i++)
+        rig_replay_count_block(replay, saved[i].requested_bytes, replay->blocks[i].bytes, true);
+    replay->position = trace->inherited;
+    replay->outcome.restored = true;
+    if (replay->job.measured)
+        rig_replay_track_worst(replay);
+    if (trace->summary.peak_event < trace->inherited)
+        replay->outcome.at_peak = rig_replay_fragmentation(replay, true);
+    return true;
+}
+
+static bool open_parts(rig_replay *replay, bool restoring, GError **error) {
+    const rig_job *job = &replay->job;
+    const rig_allocator_table *table = replay->table;
+    bool applies_limit = table->flags & RIG_APPLIES_LIMIT;
+    rig_device_setup device_setup = {
+        .spec = job->target,
+        .card_bytes = job->bounds.card_bytes,
+        .capacity_bytes = job->bounds.capacity_bytes,
+        .limit_bytes = applies_limit ? RIG_UNLIMITED : job->bounds.limit_bytes,
+        .trace = job->trace,
+        .restoring = restoring,
+    };
+    replay->device = rig_device_open(&device_setup, error);
+    if (!replay->device)
+        return false;
+    rig_device_watch(replay->device, &job->watcher);
+    replay->counters = rig_device_read(replay->device);
+
+    rig_allocator_setup setup = {
+        .target = rig_device_target(replay->device),
+        .values = job->allocator->settings.values,
+        .limit_bytes = job->bounds.limit_bytes,
+        .measured = job->measured,
+        .on_miss = job->on_miss,
+        .context = job->context,
+    };
+    if (table->flags & RIG_NEEDS_HOST_MEMORY && !setup.target->host_memory)
+        return rig_bad_input(error, "allocator %s needs real memory: add -t cpu", table->name);
+    rig_message why = {0};
+    rig_status status = table->create(&setup, &replay->allocator, &why);
+    replay->created = status == RIG_OK;
+    return rig_check_status(status, job->allocator->text, &why, error);
+}
+
+bool rig_replay_start(rig_replay *replay, GError **error) {
+    const rig_fragmentation unknown = {NAN, NAN, RIG_UNKNOWN};
+    replay->outcome =
+        (rig_outcome){.at_peak = unknown, .worst = unknown, .oom_event = RIG_NO_EVENT};
+    if (wants_restoring(&replay->job)) {
+        if (!open_parts(replay, true, error))
+            return false;
+        if (restore(replay))
+            return true;
+        rig_replay_shut_down(replay);
+    }
+    return open_parts(replay, false, error);
+}
+
+void rig_replay_shut_down(rig_replay *replay) {
+    if (replay->created) {
+        rig_target *target = rig_device_target(replay->device);
+        target->synchronize(target);
+        replay->table->destroy(replay->allocator);
+    }
+    replay->created = false;
+    g_clear_pointer(&replay->device, rig_device_close);
+}

@@ -1,0 +1,68 @@
+/* The inside of a replay, shared by the files of this folder. */
+#ifndef ALLOCRIG_REPLAY_STATE_H
+#define ALLOCRIG_REPLAY_STATE_H
+
+#include "replay/replay.h"
+
+/* A free that waits for a stream. */
+typedef struct {
+    uint64_t ticket, bytes;
+    uint32_t slot;
+    const rig_origin *origin;
+} rig_late_free;
+
+struct rig_replay {
+    rig_job job;
+    const rig_allocator_table *table;
+    rig_allocator *allocator;
+    bool created;
+    rig_device *device;
+    const rig_device_counters *counters;
+    rig_block *blocks; /* By slot. */
+    size_t position;
+    rig_outcome outcome; /* Its reserved bytes and counters are filled in on request. */
+    rig_status failure;  /* Why it stopped, or RIG_OK. */
+
+    RIG_ARRAY(rig_late_free) late_frees;
+    rig_map late_by_slot; /* Indexes `late_frees`. */
+    uint64_t waits_seen;
+};
+
+/* start.c: opens the device and the allocator, restoring the recorded start if the job wants it. */
+bool rig_replay_start(rig_replay *replay, GError **error);
+void rig_replay_shut_down(rig_replay *replay);
+
+/* late.c */
+rig_status rig_late_begin(rig_replay *replay, const rig_event *event);
+void rig_late_complete(rig_replay *replay, uint32_t slot);
+/* Ends the frees whose work an allocator's wait has finished early. */
+void rig_late_sweep(rig_replay *replay);
+/* Waits for all streams and ends every late free. */
+void rig_late_drain(rig_replay *replay);
+
+/* figures.c */
+rig_allocator_figures rig_replay_figures(const rig_replay *replay, bool may_walk);
+rig_fragmentation rig_replay_fragmentation(const rig_replay *replay, bool may_walk);
+void rig_replay_track_worst(rig_replay *replay);
+
+/* Enters a block in the books. */
+static inline void rig_replay_count_block(rig_replay *replay, uint64_t bytes,
+                                          uint64_t granted_bytes, bool live) {
+    rig_usage *now = &replay->outcome.now;
+    rig_usage *peak = &replay->outcome.peak;
+    now->live_bytes += live ? bytes : 0;
+    now->requested_bytes += bytes;
+    now->allocated_bytes += granted_bytes;
+    peak->live_bytes = MAX(peak->live_bytes, now->live_bytes);
+    peak->requested_bytes = MAX(peak->requested_bytes, now->requested_bytes);
+    peak->allocated_bytes = MAX(peak->allocated_bytes, now->allocated_bytes);
+}
+
+static inline void rig_replay_uncount_block(rig_replay *replay, uint64_t bytes,
+                                            uint64_t granted_bytes, bool live) {
+    replay->outcome.now.live_bytes -= live ? bytes : 0;
+    replay->outcome.now.requested_bytes -= bytes;
+    replay->outcome.now.allocated_bytes -= granted_bytes;
+}
+
+#endif

@@ -1,0 +1,147 @@
+#include "target/placement.h"
+
+#include "parts/first_fit.h"
+
+#include <glib.h>
+
+#define ARENA_STEP_BYTES (32 * RIG_MIB)
+#define GRAIN_BYTES UINT64_C(512)
+#define SPACE_BYTES (UINT64_C(1) << 63)
+/* Far from where drivers put things, so that chosen addresses stay clear of recorded ranges. */
+#define DEFAULT_TOP (UINT64_C(1) << 46)
+
+typedef struct {
+    uint64_t address, bytes;
+    uint64_t rank; /* Where it starts in `room`. */
+    uint64_t spans;
+} arena;
+
+struct rig_placement {
+    uint64_t top;        /* Where the first arena ends; 0 before that. */
+    rig_first_fit space; /* Between the arenas: measured down from the top, wrapping at 0. */
+    rig_first_fit room;  /* Inside the arenas, laid end to end by age with a gap between. */
+    GTree *by_address, *by_rank;
+};
+
+static int compare_numbers(const void *a, const void *b, void *unused) {
+    (void)unused;
+    uint64_t x = *(const uint64_t *)a;
+    uint64_t y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+rig_placement *rig_placement_new(void) {
+    rig_placement *placement = g_new0(rig_placement, 1);
+    placement->by_address = g_tree_new_full(compare_numbers, NULL, NULL, g_free);
+    placement->by_rank = g_tree_new_with_data(compare_numbers, NULL);
+    return placement;
+}
+
+void rig_placement_free(rig_placement *placement) {
+    rig_first_fit_clear(&placement->space);
+    rig_first_fit_clear(&placement->room);
+    g_tree_unref(placement->by_rank);
+    g_tree_unref(placement->by_address);
+    g_free(placement);
+}
+
+/* Returns the arena with the highest key that is not above `key`, or NULL. */
+static arena *arena_from(GTree *tree, uint64_t key) {
+    GTreeNode *above = g_tree_upper_bound(tree, &key);
+    GTreeNode *node = above ? g_tree_node_previous(above) : g_tree_node_last(tree);
+    return node ? g_tree_node_value(node) : NULL;
+}
+
+static arena *arena_holding(const rig_placement *placement, uint64_t address) {
+    arena *found = arena_from(placement->by_address, address);
+    return found && address - found->address < found->bytes ? found : NULL;
+}
+
+/* Turns an address into an offset in `space`, and back. */
+static uint64_t mirror(const rig_placement *placement, uint64_t start, uint64_t bytes) {
+    return (placement->top - start - bytes) % SPACE_BYTES;
+}
+
+static bool lay_out_space(rig_placement *placement, uint64_t top) {
+    if (placement->top)
+        return true;
+    placement->top = top;
+    return rig_first_fit_give(&placement->space, 0, SPACE_BYTES) &&
+           rig_first_fit_take_at(&placement->space, mirror(placement, 0, ARENA_STEP_BYTES),
+                                 ARENA_STEP_BYTES);
+}
+
+static arena *add_arena(rig_placement *placement, uint64_t address, uint64_t bytes) {
+    const arena *newest = arena_from(placement->by_rank, UINT64_MAX);
+    uint64_t rank = newest ? newest->rank + newest->bytes + GRAIN_BYTES : 0;
+    if (rank >= SPACE_BYTES || !rig_first_fit_give(&placement->room, rank, bytes))
+        return NULL;
+    arena *added = g_new(arena, 1);
+    *added = (arena){.address = address, .bytes = bytes, .rank = rank};
+    g_tree_insert(placement->by_address, &added->address, added);
+    g_tree_insert(placement->by_rank, &added->rank, added);
+    return added;
+}
+
+static bool take_in_arena(rig_placement *placement, arena *home, uint64_t address, uint64_t bytes) {
+    if (!home ||
+        !rig_first_fit_take_at(&placement->room, home->rank + (address - home->address), bytes))
+        return false;
+    home->spans++;
+    return true;
+}
+
+rig_status rig_placement_choose(rig_placement *placement, uint64_t bytes, bool alone,
+                                uint64_t *address) {
+    bytes = rig_round_up(bytes, GRAIN_BYTES);
+    uint64_t offset = 0;
+    if (!alone && rig_first_fit_take(&placement->room, bytes, &offset)) {
+        arena *home = arena_from(placement->by_rank, offset);
+        home->spans++;
+        *address = home->address + (offset - home->rank);
+        return RIG_OK;
+    }
+    uint64_t arena_bytes = rig_round_up(bytes, ARENA_STEP_BYTES);
+    if (!lay_out_space(placement, DEFAULT_TOP))
+        return RIG_NO_HOST_MEMORY;
+    if (!rig_first_fit_take(&placement->space, arena_bytes, &offset))
+        return RIG_OUT_OF_MEMORY;
+    *address = mirror(placement, offset, arena_bytes);
+    arena *home = add_arena(placement, *address, alone ? bytes : arena_bytes);
+    return take_in_arena(placement, home, *address, bytes) ? RIG_OK : RIG_OUT_OF_MEMORY;
+}
+
+bool rig_placement_claim(rig_placement *placement, uint64_t address, uint64_t bytes) {
+    bytes = rig_round_up(bytes, GRAIN_BYTES);
+    if (address % GRAIN_BYTES || address < ARENA_STEP_BYTES || address >= RIG_MAX_BYTES)
+        return false;
+    arena *home = arena_holding(placement, address);
+    if (!home) {
+        uint64_t start = address - address % ARENA_STEP_BYTES;
+        uint64_t arena_bytes = rig_round_up(address + bytes, ARENA_STEP_BYTES) - start;
+        if (!lay_out_space(placement, start + arena_bytes) ||
+            !rig_first_fit_take_at(&placement->space, mirror(placement, start, arena_bytes),
+                                   arena_bytes))
+            return false;
+        home = add_arena(placement, start, arena_bytes);
+    }
+    return take_in_arena(placement, home, address, bytes);
+}
+
+rig_status rig_placement_return(rig_placement *placement, uint64_t address, uint64_t bytes) {
+    arena *home = arena_holding(placement, address);
+    if (!home)
+        return RIG_INVALID;
+    if (!rig_first_fit_give(&placement->room, home->rank + (address - home->address),
+                            rig_round_up(bytes, GRAIN_BYTES)))
+        return RIG_NO_HOST_MEMORY;
+    if (--home->spans > 0)
+        return RIG_OK;
+    uint64_t arena_bytes = rig_round_up(home->bytes, ARENA_STEP_BYTES);
+    rig_first_fit_take_at(&placement->room, home->rank, home->bytes);
+    bool given = rig_first_fit_give(&placement->space,
+                                    mirror(placement, home->address, arena_bytes), arena_bytes);
+    g_tree_remove(placement->by_rank, &home->rank);
+    g_tree_remove(placement->by_address, &home->address);
+    return given ? RIG_OK : RIG_NO_HOST_MEMORY;
+}
