@@ -1,41 +1,94 @@
 #include "replay/spec.h"
 
+#include "base/isolate.h"
 #include "base/text.h"
 #include "builtin.h"
+#include "replay/plugin.h"
+
+enum { CHECK_SECONDS = 120 };
+
+static GPtrArray *known_names(void) {
+    GPtrArray *names = g_ptr_array_new();
+    for (const rig_allocator_table *const *table = rig_builtin_allocators; *table; table++)
+        g_ptr_array_add(names, (char *)(*table)->name);
+    for (const rig_allocator_table *table = rig_bundled_plugins; table->name; table++)
+        g_ptr_array_add(names, (char *)table->name);
+    return names;
+}
 
 static const rig_allocator_table *find_builtin(const char *name, GError **error) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const rig_allocator_table *const *table = rig_builtin_allocators; *table; table++) {
         if (g_ascii_strcasecmp((*table)->name, name) == 0)
             return *table;
-        g_ptr_array_add(names, (char *)(*table)->name);
     }
+    g_autoptr(GPtrArray) names = known_names();
+    g_ptr_array_add(names, "all");
     rig_unknown_name("allocator", name, names, error);
     return NULL;
 }
 
-static rig_allocator_spec *configure(const rig_allocator_table *table, const char *settings,
-                                     bool skip_unknown, GError **error) {
+static bool check_here(void *context, void *unused, GError **error) {
+    (void)unused;
+    const rig_allocator_spec *spec = context;
+    rig_message why = {0};
+    g_autofree char *subject = g_strconcat("allocator ", spec->table.name, NULL);
+    return rig_check_status(spec->table.check(spec->settings.values, &why), subject, &why, error);
+}
+
+/* A foreign check may load a library or start a driver, which must not stay in this process. */
+static bool check(rig_allocator_spec *spec, GError **error) {
+    if (!spec->table.check)
+        return true;
+    if (!spec->foreign)
+        return check_here(spec, NULL, error);
+    rig_isolation isolation = {check_here, spec, .limit_seconds = CHECK_SECONDS};
+    rig_ending ending;
+    return rig_isolate(&isolation, &ending, error) &&
+           (ending.kind == RIG_FINISHED ||
+            rig_bad_environment(error, "allocator %s: while loading, it %s", spec->text,
+                                ending.text));
+}
+
+/* `plugin_name` is NULL for a built-in allocator. */
+static rig_allocator_spec *configure(const rig_allocator_table *table, const char *plugin_name,
+                                     const char *settings, bool skip_unknown, GError **error) {
     g_autoptr(rig_allocator_spec) spec = g_new0(rig_allocator_spec, 1);
+    const char *name = plugin_name ? plugin_name : table->name;
     spec->table = *table;
-    spec->text = g_strconcat(table->name, *settings ? "," : "", settings, NULL);
+    spec->text = g_strconcat(name, *settings ? "," : "", settings, NULL);
+    spec->foreign = plugin_name || table->kind == RIG_KIND_NATIVE;
     if (!rig_settings_parse(&spec->settings, table->options, settings, skip_unknown, error)) {
-        g_prefix_error(error, "allocator %s: ", table->name);
+        g_prefix_error(error, "allocator %s: ", name);
         return NULL;
     }
-    rig_message why = {0};
-    g_autofree char *subject = g_strconcat("allocator ", table->name, NULL);
-    if (table->check &&
-        !rig_check_status(table->check(spec->settings.values, &why), subject, &why, error))
+    return check(spec, error) ? g_steal_pointer(&spec) : NULL;
+}
+
+bool rig_allocator_suits(const rig_allocator_table *table, const rig_target_spec *target,
+                         GError **error) {
+    const char *only = table->only_target;
+    if (only && strcmp(only, target->driver->name) != 0)
+        return rig_bad_input(error, "allocator %s runs only on the %s target: add -t %s",
+                             table->name, only, only);
+    return !(table->flags & RIG_NEEDS_HOST_MEMORY) || target->driver->host_memory ||
+           rig_bad_input(error, "allocator %s needs real memory: add -t cpu", table->name);
+}
+
+/* `target` may be NULL. */
+static rig_allocator_spec *parse(const char *text, const rig_target_spec *target, GError **error) {
+    const char *settings = NULL;
+    g_autofree char *name = rig_spec_name(text, &settings);
+    rig_allocator_table loaded;
+    bool plugin = rig_names_plugin(name);
+    const rig_allocator_table *table = plugin ? &loaded : find_builtin(name, error);
+    if (!table || (plugin && !rig_plugin_load(name, &loaded, error)) ||
+        (target && !rig_allocator_suits(table, target, error)))
         return NULL;
-    return g_steal_pointer(&spec);
+    return configure(table, plugin ? name : NULL, settings, false, error);
 }
 
 rig_allocator_spec *rig_allocator_spec_parse(const char *text, GError **error) {
-    const char *settings = NULL;
-    g_autofree char *name = rig_spec_name(text, &settings);
-    const rig_allocator_table *table = find_builtin(name, error);
-    return table ? configure(table, settings, false, error) : NULL;
+    return parse(text, NULL, error);
 }
 
 void rig_allocator_spec_free(rig_allocator_spec *spec) {
@@ -44,21 +97,28 @@ void rig_allocator_spec_free(rig_allocator_spec *spec) {
     g_free(spec);
 }
 
+static void add_all(GPtrArray *specs, const rig_target_spec *target) {
+    g_autoptr(GPtrArray) names = known_names();
+    for (unsigned i = 0; i < names->len; i++) {
+        g_autoptr(rig_allocator_spec) spec = parse(names->pdata[i], target, NULL);
+        if (spec && !(spec->table.flags & RIG_NO_MEMORY))
+            g_ptr_array_add(specs, g_steal_pointer(&spec));
+    }
+}
+
 GPtrArray *rig_allocator_specs_parse(const char *const *texts, const rig_target_spec *target,
                                      GError **error) {
     g_autoptr(GPtrArray) specs =
         g_ptr_array_new_with_free_func((GDestroyNotify)rig_allocator_spec_free);
     for (; *texts; texts++) {
-        rig_allocator_spec *spec = rig_allocator_spec_parse(*texts, error);
+        if (g_ascii_strcasecmp(*texts, "all") == 0) {
+            add_all(specs, target);
+            continue;
+        }
+        rig_allocator_spec *spec = parse(*texts, target, error);
         if (!spec)
             return NULL;
         g_ptr_array_add(specs, spec);
-        const char *only = spec->table.only_target;
-        if (only && strcmp(only, target->driver->name) != 0) {
-            rig_bad_input(error, "allocator %s runs only on the %s target: add -t %s",
-                          spec->table.name, only, only);
-            return NULL;
-        }
     }
     return g_steal_pointer(&specs);
 }
@@ -70,7 +130,9 @@ rig_allocator_spec *rig_recorded_allocator(const rig_trace *trace) {
     g_autofree char *name = rig_spec_name(trace->recording.allocator, &settings);
     const rig_allocator_table *table = find_builtin(name, NULL);
     /* A trace is data: it may name a model, but never anything that loads a library. */
-    return table && table->kind != RIG_KIND_NATIVE ? configure(table, settings, true, NULL) : NULL;
+    if (!table || table->kind == RIG_KIND_NATIVE)
+        return NULL;
+    return configure(table, NULL, settings, true, NULL);
 }
 
 bool rig_allocator_specs_agree(const rig_allocator_spec *a, const rig_allocator_spec *b) {

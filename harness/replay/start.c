@@ -89,8 +89,6 @@ static bool open_parts(rig_replay *replay, bool restoring, GError **error) {
         .on_miss = job->on_miss,
         .context = job->context,
     };
-    if (table->flags & RIG_NEEDS_HOST_MEMORY && !setup.target->host_memory)
-        return rig_bad_input(error, "allocator %s needs real memory: add -t cpu", table->name);
     rig_message why = {0};
     rig_status status = table->create(&setup, &replay->allocator, &why);
     replay->created = status == RIG_OK;
@@ -101,6 +99,8 @@ bool rig_replay_start(rig_replay *replay, GError **error) {
     const rig_fragmentation unknown = {NAN, NAN, RIG_UNKNOWN};
     replay->outcome =
         (rig_outcome){.at_peak = unknown, .worst = unknown, .oom_event = RIG_NO_EVENT};
+    if (!rig_allocator_suits(replay->table, replay->job.target, error))
+        return false;
     if (wants_restoring(&replay->job)) {
         if (!open_parts(replay, true, error))
             return false;

@@ -261,6 +261,7 @@ rig_device *rig_device_open(const rig_device_setup *setup, GError **error) {
     g_autofree rig_device *device = g_new0(rig_device, 1);
     device->target = (rig_target){
         .name = driver->name,
+        .host_memory = driver->host_memory,
         .max_region_bytes = RIG_UNLIMITED,
         .working_set_bytes = RIG_UNLIMITED,
         .acquire = acquire,

@@ -52,6 +52,7 @@ typedef struct {
     const char *name;
     const char *summary;
     bool simulated;
+    bool host_memory; /* As in rig_target. */
     const rig_option *options;
     /* Fills in the constants of `target`, whose limits start as RIG_UNLIMITED. */
     rig_driver_state *(*open)(const rig_device_setup *setup, rig_target *target, GError **error);

@@ -138,9 +138,26 @@ typedef struct {
     rig_status (*restore)(rig_allocator *allocator, const rig_saved_segment *segment,
                           const rig_saved_block *saved, size_t count, rig_block *blocks);
     void (*evict)(rig_allocator *allocator, uint64_t address, uint64_t bytes);
+
+    /* For a native allocator: how much memory it holds. Without this hook, the harness asks the
+     * system. */
+    uint64_t (*reserved_bytes)(rig_allocator *allocator);
 } rig_allocator_table;
 
 /* Opens the initialiser of a table. */
 #define RIG_ALLOCATOR_HEADER .version = RIG_ALLOCATOR_VERSION, .size = sizeof(rig_allocator_table)
+
+#ifdef __cplusplus
+#define RIG_PLUGIN_LINKAGE extern "C" __attribute__((visibility("default")))
+#else
+#define RIG_PLUGIN_LINKAGE __attribute__((visibility("default")))
+#endif
+
+/* Makes a shared library a plugin: write RIG_EXPORT_ALLOCATOR(my_table) once, at file scope. */
+#define RIG_EXPORT_ALLOCATOR(table)                                                                \
+    RIG_PLUGIN_LINKAGE const rig_allocator_table *rig_plugin_allocator(void);                      \
+    const rig_allocator_table *rig_plugin_allocator(void) {                                        \
+        return &(table);                                                                           \
+    }
 
 #endif

@@ -1,0 +1,98 @@
+#include "replay/plugin.h"
+
+#include "base/install.h"
+
+#include <dlfcn.h>
+
+const rig_allocator_table rig_bundled_plugins[] = {
+    {
+        .name = "torch-native",
+        .summary = "PyTorch's own CUDA caching allocator, from libc10_cuda",
+        .kind = RIG_KIND_NATIVE,
+        .only_target = "cuda",
+    },
+    {0},
+};
+
+static const rig_allocator_table *find_bundled(const char *name) {
+    const rig_allocator_table *table = rig_bundled_plugins;
+    while (table->name && g_ascii_strcasecmp(table->name, name) != 0)
+        table++;
+    return table->name ? table : NULL;
+}
+
+bool rig_names_plugin(const char *name) {
+    return strchr(name, '/') || g_str_has_suffix(name, ".so") || find_bundled(name);
+}
+
+static const char *missing_field(const rig_allocator_table *table) {
+    const struct {
+        const char *name;
+        bool present;
+    } fields[] = {
+        {"name", table->name},         {"create", table->create}, {"destroy", table->destroy},
+        {"allocate", table->allocate}, {"free", table->free},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if (!fields[i].present)
+            return fields[i].name;
+    }
+    return NULL;
+}
+
+static bool copy_table(const rig_allocator_table *given, rig_allocator_table *table,
+                       GError **error) {
+    if (!given)
+        return rig_bad_input(error, "it gave no table");
+    if (given->version != RIG_ALLOCATOR_VERSION)
+        return rig_bad_input(error,
+                             "its table has version %u, and this program takes version %d: "
+                             "rebuild it against this program's allocrig/allocator.h",
+                             given->version, RIG_ALLOCATOR_VERSION);
+    if (given->size < offsetof(rig_allocator_table, check) || given->size % sizeof(void *))
+        return rig_bad_input(error,
+                             "its table has a size of %u bytes: open it with RIG_ALLOCATOR_HEADER",
+                             given->size);
+    *table = (rig_allocator_table){0};
+    memcpy(table, given, MIN(given->size, sizeof *table));
+    if (missing_field(table))
+        return rig_bad_input(error, "its table has no `%s`", missing_field(table));
+    if (table->kind > RIG_KIND_UNVERIFIED_MODEL)
+        return rig_bad_input(error, "its `kind` is not a rig_allocator_kind");
+    table->summary = table->summary ? table->summary : "";
+    table->alignment_bytes = MAX(table->alignment_bytes, 1);
+    return !(table->alignment_bytes & (table->alignment_bytes - 1)) ||
+           rig_bad_input(error, "its `alignment_bytes` is not a power of two");
+}
+
+static bool load(const char *path, rig_allocator_table *table, GError **error) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return rig_bad_input(error, "it does not load: %s", dlerror());
+    const rig_allocator_table *(*entry)(void) = dlsym(library, "rig_plugin_allocator");
+    if (entry)
+        return copy_table(entry(), table, error);
+    return rig_bad_input(error,
+                         "it lacks the symbol rig_plugin_allocator, which RIG_EXPORT_ALLOCATOR "
+                         "defines. For a library with malloc's interface, use -a malloc,lib:PATH");
+}
+
+static bool load_bundled(const char *name, rig_allocator_table *table, GError **error) {
+    g_autofree char *file = g_strconcat(name, ".so", NULL);
+    g_autofree char *path = rig_library_path(file);
+    g_autoptr(GError) cause = NULL;
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return rig_bad_environment(
+            error, "allocator %s: it was not built, as the build did not find its library", name);
+    return load(path, table, &cause) ||
+           rig_bad_environment(error, "allocator %s: %s", name, cause->message);
+}
+
+bool rig_plugin_load(const char *name, rig_allocator_table *table, GError **error) {
+    const rig_allocator_table *bundled = find_bundled(name);
+    if (bundled)
+        return load_bundled(bundled->name, table, error);
+    /* Given a bare file name, dlopen would search the system's folders instead. */
+    g_autofree char *path = g_strconcat(strchr(name, '/') ? "" : "./", name, NULL);
+    return load(path, table, error) || rig_failed_at(error, "plugin %s: ", name);
+}
