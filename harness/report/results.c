@@ -1,0 +1,164 @@
+#include "report/results.h"
+
+#include "base/array.h"
+
+#include <math.h>
+
+static bool is_whole(double number, double low, double high) {
+    return number >= low && number <= high && number == floor(number);
+}
+
+/* Both are 0 for a document that is not a shard. */
+static int shard_index(const cJSON *document) {
+    return (int)fmax(rig_json_number_at(document, "context.shard.index"), 0);
+}
+
+static int shard_count(const cJSON *document) {
+    return (int)fmax(rig_json_number_at(document, "context.shard.count"), 0);
+}
+
+static bool check_row(const cJSON *row, GError **error) {
+    static const char *const names[] = {"trace", "allocator", "target"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (!rig_json_text_at(row, names[i]))
+            return rig_bad_input(error, "\"%s\" is missing, or is not a string", names[i]);
+    }
+    return is_whole(rig_json_number_at(row, "device"), G_MININT, G_MAXINT) ||
+           rig_bad_input(error, "\"device\" is missing, or is not a whole number");
+}
+
+static bool check_document(const cJSON *document, GError **error) {
+    double schema = rig_json_number_at(document, "schema");
+    const cJSON *rows = rig_json_at(document, "results");
+    if (isnan(schema) || !cJSON_IsArray(rows) || !cJSON_IsObject(rig_json_at(document, "context")))
+        return rig_bad_input(error, "it is not the --json output of allocrig run or bench");
+    if (schema != RIG_SCHEMA_VERSION)
+        return rig_bad_input(error, "it has schema %g, and this version reads schema %d", schema,
+                             RIG_SCHEMA_VERSION);
+    const char *command = rig_json_text_at(document, "context.command");
+    if (command && strcmp(command, "run") != 0 && strcmp(command, "bench") != 0)
+        return rig_bad_input(error, "it is the output of %s, not of run or bench", command);
+    double count = rig_json_number_at(document, "context.shard.count");
+    if (rig_json_at(document, "context.shard") &&
+        !(is_whole(count, 1, G_MAXINT) &&
+          is_whole(rig_json_number_at(document, "context.shard.index"), 1, count)))
+        return rig_bad_input(error, "its shard needs a count, and an index from 1 to that count");
+    size_t number = 1;
+    for (const cJSON *row = rows->child; row; row = row->next, number++) {
+        if (!check_row(row, error))
+            return rig_failed_at(error, "row %zu: ", number);
+    }
+    return true;
+}
+
+static bool load_file(const char *path, cJSON *documents, GError **error) {
+    g_autoptr(cJSON) values = rig_json_read_values(path, error);
+    if (!values)
+        return false;
+    for (const cJSON *value = values->child; value; value = value->next) {
+        if (!check_document(value, error))
+            return rig_failed_at(error, "%s: ", path);
+    }
+    rig_json_move_items(values, documents);
+    return true;
+}
+
+static int by_text(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool load_folder(const char *path, cJSON *documents, GError **error) {
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    if (!folder)
+        return false;
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        if (name[0] != '.' &&
+            (g_str_has_suffix(name, ".json") || g_str_has_suffix(name, ".json.gz")))
+            g_ptr_array_add(files, g_build_filename(path, name, NULL));
+    }
+    g_ptr_array_sort(files, by_text);
+    for (unsigned i = 0; i < files->len; i++) {
+        if (!load_file(files->pdata[i], documents, error))
+            return false;
+    }
+    return files->len > 0 || rig_bad_input(error, "%s: the folder has no .json file", path);
+}
+
+cJSON *rig_results_load(const char *const *paths, GError **error) {
+    g_autoptr(cJSON) documents = cJSON_CreateArray();
+    for (; *paths; paths++) {
+        bool loaded = g_file_test(*paths, G_FILE_TEST_IS_DIR)
+                          ? load_folder(*paths, documents, error)
+                          : load_file(*paths, documents, error);
+        if (!loaded)
+            return NULL;
+    }
+    return g_steal_pointer(&documents);
+}
+
+static int by_shard(const void *a, const void *b) {
+    return rig_compare(shard_index(*(cJSON *const *)a), shard_index(*(cJSON *const *)b));
+}
+
+/* `documents` are in the order of their shards. */
+static int count_missing_shards(const GPtrArray *documents) {
+    int expected = 0;
+    int given = 0;
+    int latest = 0;
+    for (unsigned i = 0; i < documents->len; i++) {
+        expected = MAX(expected, shard_count(documents->pdata[i]));
+        given += shard_index(documents->pdata[i]) != latest;
+        latest = shard_index(documents->pdata[i]);
+    }
+    return expected - given;
+}
+
+static void absorb(cJSON *merged, cJSON *document) {
+    const cJSON *host = rig_json_at(document, "context.host");
+    cJSON *rows = rig_json_at(document, "results");
+    if (!cJSON_Compare(host, rig_json_at(merged, "context.host"), true)) {
+        for (cJSON *row = rows->child; row; row = row->next)
+            cJSON_AddItemToObject(row, "host",
+                                  host ? cJSON_Duplicate(host, true) : cJSON_CreateNull());
+    }
+    rig_json_move_items(rows, rig_json_at(merged, "results"));
+}
+
+cJSON *rig_results_merge(cJSON *documents, GError **error) {
+    g_autoptr(GPtrArray) ordered = g_ptr_array_new();
+    for (cJSON *document = documents->child; document; document = document->next)
+        g_ptr_array_add(ordered, document);
+    if (ordered->len == 0) {
+        rig_bad_input(error, "no results were given");
+        return NULL;
+    }
+    g_ptr_array_sort(ordered, by_shard);
+    int missing = count_missing_shards(ordered);
+    cJSON *merged = cJSON_DetachItemViaPointer(documents, ordered->pdata[0]);
+    for (unsigned i = 1; i < ordered->len; i++)
+        absorb(merged, ordered->pdata[i]);
+    cJSON *context = rig_json_at(merged, "context");
+    cJSON_DeleteItemFromObject(context, "shard");
+    cJSON_AddNumberToObject(context, "missing_shards", missing);
+    return merged;
+}
+
+cJSON *rig_results_read(const char *const *paths, GError **error) {
+    g_autoptr(cJSON) documents = rig_results_load(paths, error);
+    return documents ? rig_results_merge(documents, error) : NULL;
+}
+
+const cJSON *rig_results_host(const cJSON *document, const cJSON *row) {
+    return cJSON_HasObjectItem(row, "host") ? rig_json_at(row, "host")
+                                            : rig_json_at(document, "context.host");
+}
+
+bool rig_results_lack_shard(const cJSON *documents, const cJSON *document) {
+    for (const cJSON *other = documents->child; other; other = other->next) {
+        if (shard_count(other) != shard_count(document) ||
+            shard_index(other) == shard_index(document))
+            return false;
+    }
+    return true;
+}
