@@ -122,6 +122,10 @@ static void absorb(cJSON *merged, cJSON *document) {
             cJSON_AddItemToObject(row, "host",
                                   host ? cJSON_Duplicate(host, true) : cJSON_CreateNull());
     }
+    if (cJSON_IsFalse(rig_json_at(document, "context.finished"))) {
+        cJSON_DeleteItemFromObject(rig_json_at(merged, "context"), "finished");
+        cJSON_AddFalseToObject(rig_json_at(merged, "context"), "finished");
+    }
     rig_json_move_items(rows, rig_json_at(merged, "results"));
 }
 
