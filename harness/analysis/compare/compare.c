@@ -17,8 +17,9 @@ static rig_row_pair *find_or_add_pair(rig_comparison *comparison, GHashTable *in
     g_autofree char *key =
         g_strdup_printf("%d %zu %zu %s%s%s", pair.device, strlen(pair.trace),
                         strlen(pair.allocator), pair.trace, pair.allocator, pair.target);
-    void *index = GUINT_TO_POINTER(comparison->pairs->len);
+    void *index = NULL;
     if (!g_hash_table_lookup_extended(indexes, key, NULL, &index)) {
+        index = GUINT_TO_POINTER(comparison->pairs->len);
         g_hash_table_insert(indexes, g_steal_pointer(&key), index);
         pair.reasons = g_ptr_array_new_with_free_func(g_free);
         g_array_append_val(comparison->pairs, pair);
