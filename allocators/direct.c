@@ -7,9 +7,7 @@
  *
  * Worst case. Every event is a driver call. It wastes under 512 bytes a block, not counting what
  * the driver rounds up behind its back. */
-#include "parts/heap.h"
-
-#include <stdlib.h>
+#include "parts/policy.h"
 
 #define GRAIN_BYTES UINT64_C(512)
 
@@ -21,24 +19,14 @@ struct rig_allocator {
 static rig_status create(const rig_allocator_setup *setup, rig_allocator **allocator,
                          rig_message *why) {
     (void)why;
-    *allocator = calloc(1, sizeof **allocator);
-    if (!*allocator)
-        return RIG_NO_HOST_MEMORY;
-    rig_heap_init(&(*allocator)->heap, setup);
-    return RIG_OK;
-}
-
-static void destroy(rig_allocator *direct) {
-    rig_heap_clear(&direct->heap);
-    free(direct);
+    return rig_policy_create(setup, sizeof **allocator, allocator);
 }
 
 static rig_status allocate(rig_allocator *direct, uint64_t bytes, const rig_origin *origin,
                            rig_block *block) {
     (void)origin;
-    *block = (rig_block){0};
     if (bytes == 0)
-        return RIG_OK;
+        return rig_grant_nothing(block);
     rig_chunk *chunk = NULL;
     rig_status status =
         rig_heap_grow(&direct->heap, &direct->pool, rig_round_up(bytes, GRAIN_BYTES), 0, &chunk);
@@ -59,14 +47,6 @@ static rig_status use_on_stream(rig_allocator *direct, const rig_block *block, r
     return RIG_OK;
 }
 
-static void measure(rig_allocator *direct, rig_allocator_figures *figures) {
-    rig_census_read(&direct->heap.census, figures);
-}
-
-static void walk(rig_allocator *direct, rig_span_visitor *visit, void *context) {
-    rig_heap_walk(&direct->heap, visit, context);
-}
-
 const rig_allocator_table rig_direct_allocator = {
     RIG_ALLOCATOR_HEADER,
     .name = "direct",
@@ -75,10 +55,10 @@ const rig_allocator_table rig_direct_allocator = {
     .flags = RIG_FLUSH_RETURNS_ALL,
     .alignment_bytes = GRAIN_BYTES,
     .create = create,
-    .destroy = destroy,
+    .destroy = rig_policy_destroy,
     .allocate = allocate,
     .free = free_block,
     .use_on_stream = use_on_stream,
-    .measure = measure,
-    .walk = walk,
+    .measure = rig_policy_measure,
+    .walk = rig_policy_walk,
 };

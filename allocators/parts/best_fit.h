@@ -24,9 +24,13 @@ typedef struct {
     rig_chunk *roots[RIG_BIN_COUNT];
 } rig_best_fit;
 
+/* Returns the base-2 logarithm of the width of the bin that a size falls in. */
+RIG_HOT unsigned rig_bin_shift(uint64_t bytes) {
+    return 63 - RIG_BIN_STEP_BITS - (unsigned)__builtin_clzll(bytes | 1U << RIG_BIN_STEP_BITS);
+}
+
 RIG_HOT unsigned rig_bin_of(uint64_t bytes) {
-    unsigned shift =
-        63 - RIG_BIN_STEP_BITS - (unsigned)__builtin_clzll(bytes | 1U << RIG_BIN_STEP_BITS);
+    unsigned shift = rig_bin_shift(bytes);
     return (shift << RIG_BIN_STEP_BITS) + (unsigned)(bytes >> shift);
 }
 
@@ -89,15 +93,19 @@ static inline rig_chunk *rig_best_fit_largest(const rig_best_fit *index) {
     return chunk;
 }
 
-RIG_HOT void rig_best_fit_insert(rig_best_fit *index, rig_chunk *chunk) {
-    uint64_t bytes = chunk->bytes;
-    uint64_t address = chunk->address;
-    unsigned bin = rig_bin_of(bytes);
+/* Marks the chunk's bin as in use, and returns the link to its root. */
+RIG_HOT rig_chunk **rig_best_fit_open_bin(rig_best_fit *index, rig_chunk *chunk) {
+    unsigned bin = rig_bin_of(chunk->bytes);
     chunk->bin = (uint16_t)bin;
     index->bins_in_use[bin / 64] |= UINT64_C(1) << bin % 64;
     index->words_in_use |= UINT64_C(1) << bin / 64;
+    return &index->roots[bin];
+}
 
-    rig_chunk **link = &index->roots[bin];
+RIG_HOT void rig_best_fit_insert(rig_best_fit *index, rig_chunk *chunk) {
+    uint64_t bytes = chunk->bytes;
+    uint64_t address = chunk->address;
+    rig_chunk **link = rig_best_fit_open_bin(index, chunk);
     rig_chunk *node = *link;
     while (node && node->priority > chunk->priority) {
         link = rig_chunk_precedes(node, bytes, address) ? &node->right : &node->left;

@@ -3,6 +3,7 @@
 #ifndef ALLOCRIG_PARTS_CHUNK_H
 #define ALLOCRIG_PARTS_CHUNK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define RIG_LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -14,7 +15,7 @@
 
 typedef enum {
     RIG_CHUNK_USED,
-    RIG_CHUNK_FREE,     /* In its pool's index. */
+    RIG_CHUNK_FREE,     /* Ready to hand out, and in an index. */
     RIG_CHUNK_PENDING,  /* Freed, and waiting for other streams. */
     RIG_CHUNK_UNMAPPED, /* Addresses without memory behind them. */
 } rig_chunk_state;
@@ -24,16 +25,26 @@ struct rig_chunk {
     uint64_t address, bytes;
     rig_chunk *previous, *next; /* Neighbours in the segment, which chunks cover without gaps. */
     rig_chunk *left, *right;    /* While free: children in the index. Otherwise the policy's. */
-    rig_chunk **link;           /* While free: the pointer that points here. */
-    uint32_t priority;          /* Fixed and scattered, which keeps the index shallow. */
+    union {
+        rig_chunk **link;  /* In a best-fit index: the pointer that points here. */
+        rig_chunk *parent; /* In an address tree. */
+    };
+    uint32_t priority; /* Fixed and scattered, which keeps the index shallow. */
     uint16_t bin;
     uint8_t state;
+    bool mark; /* The policy's own. A cut leaves that of the upper part undefined. */
     struct rig_pool *pool;
     struct rig_segment *segment;
     struct rig_use *uses; /* While used: the other streams that use it. */
-    uint64_t stamp;       /* The policy's own, such as an age. */
+    union {
+        uint64_t stamp;         /* The policy's own, such as an age. */
+        uint64_t largest_bytes; /* In an address tree: of this subtree. */
+    };
     uint32_t census_index;
-    uint32_t fences_left; /* While pending. */
+    union {
+        uint32_t fences_left; /* While pending. */
+        uint32_t stream;      /* While used, if the policy needs it: where it was requested. */
+    };
 };
 
 /* Turns a serial number into a priority. Priorities shape a treap, but never its answers. */

@@ -27,8 +27,7 @@ static bool add_slab(rig_heap *heap) {
     while (count--) {
         rig_chunk *chunk = &slab->chunks[count];
         chunk->priority = rig_scatter(++heap->chunk_capacity);
-        chunk->next = heap->spare;
-        heap->spare = chunk;
+        rig_heap_return_record(heap, chunk);
     }
     return true;
 }
@@ -36,7 +35,12 @@ static bool add_slab(rig_heap *heap) {
 bool rig_heap_add_spares(rig_heap *heap, unsigned count) {
     for (const rig_chunk *spare = heap->spare; spare && count; spare = spare->next)
         count--;
-    return count == 0 || add_slab(heap);
+    size_t wanted_capacity = heap->chunk_capacity + count;
+    while (heap->chunk_capacity < wanted_capacity) {
+        if (!add_slab(heap))
+            return false;
+    }
+    return true;
 }
 
 rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_t page_bytes,
@@ -53,8 +57,7 @@ rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_
         return status;
     }
 
-    rig_chunk *first = heap->spare;
-    heap->spare = first->next;
+    rig_chunk *first = rig_heap_borrow_record(heap);
     *first = (rig_chunk){.address = address,
                          .bytes = bytes,
                          .priority = first->priority,
@@ -83,6 +86,7 @@ static void return_segment(rig_target *target, rig_segment *segment) {
         target->drop_range(target, segment->address, segment->bytes);
     else
         target->release(target, segment->address, segment->bytes);
+    free(segment->notes);
     free(segment->pages);
     free(segment);
 }
@@ -94,8 +98,7 @@ void rig_heap_release(rig_heap *heap, rig_chunk *chunk) {
     *(segment->older ? &segment->older->newer : &heap->oldest) = segment->newer;
     *(segment->newer ? &segment->newer->older : &heap->newest) = segment->older;
     return_segment(heap->target, segment);
-    chunk->next = heap->spare;
-    heap->spare = chunk;
+    rig_heap_return_record(heap, chunk);
 }
 
 uint64_t rig_heap_release_idle(rig_heap *heap, rig_pool *pool) {
@@ -110,12 +113,35 @@ uint64_t rig_heap_release_idle(rig_heap *heap, rig_pool *pool) {
     return released_bytes;
 }
 
+static bool is_idle(const rig_segment *segment) {
+    return segment->first->state == RIG_CHUNK_FREE && rig_chunk_fills_region(segment->first);
+}
+
+void rig_heap_release_all_idle(rig_heap *heap) {
+    for (rig_segment *segment = heap->oldest, *newer; segment; segment = newer) {
+        newer = segment->newer;
+        if (is_idle(segment))
+            rig_heap_release(heap, segment->first);
+    }
+}
+
+uint64_t rig_heap_idle_bytes(const rig_heap *heap) {
+    uint64_t bytes = 0;
+    for (const rig_segment *segment = heap->oldest; segment; segment = segment->newer)
+        bytes += is_idle(segment) ? segment->bytes : 0;
+    return bytes;
+}
+
+void rig_heap_count_free(rig_heap *heap, rig_chunk *chunk) {
+    rig_census_add(&heap->census, chunk, rig_chunk_stranded_bytes(chunk));
+}
+
 void rig_heap_keep_pool(rig_heap *heap, rig_pool *pool, bool kept) {
     pool->kept = kept;
     for (rig_chunk *chunk = rig_best_fit_find(&pool->index, 0); chunk && heap->measured;
          chunk = rig_best_fit_after(&pool->index, chunk)) {
         rig_census_remove(&heap->census, chunk);
-        rig_census_add(&heap->census, chunk, rig_chunk_stranded_bytes(chunk));
+        rig_heap_count_free(heap, chunk);
     }
 }
 
@@ -146,8 +172,9 @@ uint64_t rig_chunk_stranded_bytes(const rig_chunk *chunk) {
 }
 
 /* Visits a run of mapped chunks as one segment. Returns the chunk after the run. */
-static const rig_chunk *walk_mapped_run(const rig_chunk *first, rig_span_visitor *visit,
-                                        void *context) {
+static const rig_chunk *walk_mapped_run(const rig_chunk *first,
+                                        uint64_t (*stranded_bytes)(const rig_chunk *chunk),
+                                        rig_span_visitor *visit, void *context) {
     static const rig_span_kind kinds[] = {[RIG_CHUNK_USED] = RIG_SPAN_USED,
                                           [RIG_CHUNK_FREE] = RIG_SPAN_FREE,
                                           [RIG_CHUNK_PENDING] = RIG_SPAN_PENDING};
@@ -159,16 +186,22 @@ static const rig_chunk *walk_mapped_run(const rig_chunk *first, rig_span_visitor
     for (const rig_chunk *chunk = first; chunk != end; chunk = chunk->next) {
         bool is_free = chunk->state == RIG_CHUNK_FREE;
         visit(context, &(rig_span){kinds[chunk->state], chunk->address, chunk->bytes,
-                                   is_free ? rig_chunk_stranded_bytes(chunk) : 0});
+                                   is_free ? stranded_bytes(chunk) : 0});
     }
     return end;
 }
 
 void rig_heap_walk(const rig_heap *heap, rig_span_visitor *visit, void *context) {
+    rig_heap_walk_with(heap, rig_chunk_stranded_bytes, visit, context);
+}
+
+void rig_heap_walk_with(const rig_heap *heap, uint64_t (*stranded_bytes)(const rig_chunk *chunk),
+                        rig_span_visitor *visit, void *context) {
     for (const rig_segment *segment = heap->oldest; segment; segment = segment->newer) {
         for (const rig_chunk *chunk = segment->first; chunk;) {
-            chunk = chunk->state == RIG_CHUNK_UNMAPPED ? chunk->next
-                                                       : walk_mapped_run(chunk, visit, context);
+            chunk = chunk->state == RIG_CHUNK_UNMAPPED
+                        ? chunk->next
+                        : walk_mapped_run(chunk, stranded_bytes, visit, context);
         }
     }
 }

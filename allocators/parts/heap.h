@@ -20,12 +20,15 @@ struct rig_segment {
     uint64_t page_bytes; /* 0 for a region; otherwise it is a range, mapped in pages (ranges.h). */
     rig_page **pages;    /* By position in the range, as far as `page_capacity`. */
     size_t page_capacity;
+    void *notes; /* NULL, or the policy's own record, from malloc. It is freed with the segment. */
 };
 
 typedef struct {
     rig_target *target;
     rig_chunk *spare; /* Unused chunk records, linked by `next`. */
     bool measured;
+    rig_stream last_stream; /* See order.h. */
+    uint64_t retries;       /* For the policy to count. */
     rig_census census;
     rig_segment *oldest, *newest;
     struct rig_slab *slabs;
@@ -37,6 +40,7 @@ typedef struct rig_pool {
     bool kept;           /* A flush does not release it, so all its free bytes are stranded. */
     rig_chunk *unmapped; /* The holes in its ranges, by address, linked by `left` and `right`. */
     rig_best_fit index;
+    rig_chunk *by_address; /* The address tree of a policy that uses one in place of `index`. */
 } rig_pool;
 
 void rig_heap_init(rig_heap *heap, const rig_allocator_setup *setup);
@@ -59,6 +63,10 @@ rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_
 void rig_heap_release(rig_heap *heap, rig_chunk *chunk);
 /* Releases the pool's regions that are wholly free. Returns the bytes released. */
 uint64_t rig_heap_release_idle(rig_heap *heap, rig_pool *pool);
+/* The same for every pool, kept or not, whatever order its index is in. */
+void rig_heap_release_all_idle(rig_heap *heap);
+/* Returns the size of all regions that are wholly free. */
+uint64_t rig_heap_idle_bytes(const rig_heap *heap);
 
 /* Changes whether a pool that may already have free chunks is `kept`. */
 void rig_heap_keep_pool(rig_heap *heap, rig_pool *pool, bool kept);
@@ -66,6 +74,9 @@ void rig_heap_keep_pool(rig_heap *heap, rig_pool *pool, bool kept);
 /* Returns the part of a free chunk that a flush cannot return. */
 uint64_t rig_chunk_stranded_bytes(const rig_chunk *chunk);
 void rig_heap_walk(const rig_heap *heap, rig_span_visitor *visit, void *context);
+/* The same, for a policy with its own idea of what is stranded. */
+void rig_heap_walk_with(const rig_heap *heap, uint64_t (*stranded_bytes)(const rig_chunk *chunk),
+                        rig_span_visitor *visit, void *context);
 
 static inline bool rig_chunk_fills_segment(const rig_chunk *chunk) {
     return !chunk->previous && !chunk->next;
@@ -79,27 +90,54 @@ RIG_HOT bool rig_chunk_is(const rig_chunk *chunk, rig_chunk_state state) {
     return chunk && chunk->state == state;
 }
 
-/* Marks a chunk free, without merging it. */
-RIG_HOT void rig_heap_put(rig_heap *heap, rig_chunk *chunk) {
-    chunk->state = RIG_CHUNK_FREE;
-    rig_best_fit_insert(&chunk->pool->index, chunk);
-    if (RIG_UNLIKELY(heap->measured))
-        rig_census_add(&heap->census, chunk, rig_chunk_stranded_bytes(chunk));
+static inline rig_target_usage rig_heap_usage(const rig_heap *heap) {
+    return heap->target->usage(heap->target);
 }
 
-/* Marks a free chunk used. */
-RIG_HOT void rig_heap_take(rig_heap *heap, rig_chunk *chunk) {
+/* Takes a record out of the spares, which must have one, and puts it back. */
+RIG_HOT rig_chunk *rig_heap_borrow_record(rig_heap *heap) {
+    rig_chunk *record = heap->spare;
+    heap->spare = record->next;
+    return record;
+}
+
+RIG_HOT void rig_heap_return_record(rig_heap *heap, rig_chunk *record) {
+    record->next = heap->spare;
+    heap->spare = record;
+}
+
+/* Out of line, so that the paths that seldom call it stay small. */
+void rig_heap_count_free(rig_heap *heap, rig_chunk *chunk);
+
+/* These two change a chunk's state, for a policy that keeps it in an index of its own choice. */
+RIG_HOT void rig_heap_mark_free(rig_heap *heap, rig_chunk *chunk) {
+    chunk->state = RIG_CHUNK_FREE;
+    if (RIG_UNLIKELY(heap->measured))
+        rig_heap_count_free(heap, chunk);
+}
+
+RIG_HOT void rig_heap_mark_used(rig_heap *heap, rig_chunk *chunk) {
     chunk->state = RIG_CHUNK_USED;
-    rig_best_fit_remove(&chunk->pool->index, chunk);
     if (RIG_UNLIKELY(heap->measured))
         rig_census_remove(&heap->census, chunk);
+}
+
+/* Frees a chunk into its pool's index, without merging it. */
+RIG_HOT void rig_heap_put(rig_heap *heap, rig_chunk *chunk) {
+    rig_best_fit_insert(&chunk->pool->index, chunk);
+    rig_heap_mark_free(heap, chunk);
+}
+
+/* Takes a free chunk out of its pool's index. */
+RIG_HOT void rig_heap_take(rig_heap *heap, rig_chunk *chunk) {
+    rig_best_fit_remove(&chunk->pool->index, chunk);
+    rig_heap_mark_used(heap, chunk);
 }
 
 /* Cuts a chunk that is not free after `bytes`, and returns the upper part in the same state. Needs
  * a spare record. */
 RIG_HOT rig_chunk *rig_heap_cut(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
-    rig_chunk *rest = heap->spare;
-    heap->spare = rest->next;
+    rig_chunk *rest = rig_heap_borrow_record(heap);
     rest->address = chunk->address + bytes;
     rest->bytes = chunk->bytes - bytes;
     rest->previous = chunk;
@@ -126,23 +164,39 @@ RIG_HOT void rig_heap_join(rig_heap *heap, rig_chunk *chunk) {
     chunk->next = next->next;
     if (chunk->next)
         chunk->next->previous = chunk;
-    next->next = heap->spare;
-    heap->spare = next;
+    rig_heap_return_record(heap, next);
+}
+
+/* Decides whether a chunk swallows a free neighbour. If so, it takes that out of its index. */
+typedef bool rig_claim(rig_heap *heap, const rig_chunk *chunk, rig_chunk *neighbour);
+
+RIG_HOT bool rig_claim_any(rig_heap *heap, const rig_chunk *chunk, rig_chunk *neighbour) {
+    (void)chunk;
+    rig_heap_take(heap, neighbour);
+    return true;
+}
+
+/* Merges a used chunk with the free neighbours that it claims. Returns the result, still used. */
+RIG_HOT rig_chunk *rig_heap_merge(rig_heap *heap, rig_chunk *chunk, rig_claim *claim) {
+    if (rig_chunk_is(chunk->next, RIG_CHUNK_FREE) && claim(heap, chunk, chunk->next))
+        rig_heap_join(heap, chunk);
+    if (rig_chunk_is(chunk->previous, RIG_CHUNK_FREE) && claim(heap, chunk, chunk->previous)) {
+        chunk = chunk->previous;
+        rig_heap_join(heap, chunk);
+    }
+    return chunk;
 }
 
 /* Frees a chunk and merges it with its free neighbours. Returns the merged chunk. */
 RIG_HOT rig_chunk *rig_heap_free(rig_heap *heap, rig_chunk *chunk) {
-    if (rig_chunk_is(chunk->next, RIG_CHUNK_FREE)) {
-        rig_heap_take(heap, chunk->next);
-        rig_heap_join(heap, chunk);
-    }
-    if (rig_chunk_is(chunk->previous, RIG_CHUNK_FREE)) {
-        chunk = chunk->previous;
-        rig_heap_take(heap, chunk);
-        rig_heap_join(heap, chunk);
-    }
+    chunk = rig_heap_merge(heap, chunk, rig_claim_any);
     rig_heap_put(heap, chunk);
     return chunk;
+}
+
+/* Returns how far into a chunk the first multiple of a power of two lies. */
+static inline uint64_t rig_chunk_padding(const rig_chunk *chunk, uint64_t alignment_bytes) {
+    return -chunk->address & (alignment_bytes - 1);
 }
 
 RIG_HOT rig_block rig_chunk_block(rig_chunk *chunk) {

@@ -1,0 +1,35 @@
+/* Chunks in order of address, searched for the lowest one that is large enough: first fit.
+ *
+ * A treap in which each node knows the largest chunk below it. Every call takes an expected
+ * O(log n). A tree is a pointer to its root, and NULL is an empty one. */
+#ifndef ALLOCRIG_PARTS_ADDRESS_TREE_H
+#define ALLOCRIG_PARTS_ADDRESS_TREE_H
+
+#include "chunk.h"
+
+#include <stddef.h>
+
+void rig_address_tree_insert(rig_chunk **root, rig_chunk *chunk);
+void rig_address_tree_remove(rig_chunk **root, rig_chunk *chunk);
+/* Call it after changing a chunk's extent in a way that keeps its place in the order. */
+void rig_address_tree_resized(rig_chunk *chunk);
+
+static inline uint64_t rig_address_tree_largest(const rig_chunk *root) {
+    return root ? root->largest_bytes : 0;
+}
+
+/* Returns the lowest chunk of at least `bytes`, or NULL. */
+RIG_HOT rig_chunk *rig_address_tree_find(rig_chunk *root, uint64_t bytes) {
+    if (!root || root->largest_bytes < bytes)
+        return NULL;
+    for (rig_chunk *node = root;;) {
+        if (node->left && node->left->largest_bytes >= bytes)
+            node = node->left;
+        else if (node->bytes >= bytes)
+            return node;
+        else
+            node = node->right;
+    }
+}
+
+#endif
