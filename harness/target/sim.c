@@ -1,6 +1,7 @@
 /* sim: a CUDA device made of addresses alone, so that a trace of any size replays on any machine.
  */
 #include "target/driver.h"
+#include "target/inference.h"
 #include "target/placement.h"
 #include "target/script.h"
 
@@ -10,6 +11,7 @@
 struct rig_driver_state {
     rig_placement *placement;
     rig_script script;
+    rig_inference inference;
     /* The recorded addresses in use that the placement does not know of. */
     rig_map borrowed;
 };
@@ -31,16 +33,24 @@ static rig_driver_state *open_sim(const rig_device_setup *setup, rig_target *tar
     rig_driver_state *sim = g_new0(rig_driver_state, 1);
     sim->placement = rig_placement_new();
     rig_script_start(&sim->script, setup);
+    rig_inference_start(&sim->inference, setup);
     return sim;
 }
 
 static void close_sim(rig_driver_state *sim) {
     rig_placement_free(sim->placement);
+    rig_inference_stop(&sim->inference);
     rig_map_clear(&sim->borrowed);
     g_free(sim);
 }
 
+static rig_status borrow(rig_driver_state *sim, uint64_t address) {
+    return rig_map_put(&sim->borrowed, address, 0) ? RIG_OK : RIG_NO_HOST_MEMORY;
+}
+
 static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *why) {
+    if (rig_inference_follow(&sim->inference, call))
+        return borrow(sim, call->address);
     bool recorded = rig_script_follow(&sim->script, call);
     switch (call->kind) {
     case RIG_CALL_ACQUIRE:
@@ -52,7 +62,7 @@ static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *w
         if (call->kind == RIG_CALL_ACQUIRE &&
             rig_placement_claim(sim->placement, call->address, call->bytes))
             return RIG_OK;
-        return rig_map_put(&sim->borrowed, call->address, 0) ? RIG_OK : RIG_NO_HOST_MEMORY;
+        return borrow(sim, call->address);
     case RIG_CALL_RELEASE:
     case RIG_CALL_DROP_RANGE:
         if (rig_map_take(&sim->borrowed, call->address) != RIG_ABSENT)
