@@ -18,6 +18,7 @@ typedef enum {
     RIG_CHUNK_FREE,     /* Ready to hand out, and in an index. */
     RIG_CHUNK_PENDING,  /* Freed, and waiting for other streams. */
     RIG_CHUNK_UNMAPPED, /* Addresses without memory behind them. */
+    RIG_CHUNK_VACATED,  /* Its pages have moved, but queued work may still reach them here. */
 } rig_chunk_state;
 
 typedef struct rig_chunk rig_chunk;

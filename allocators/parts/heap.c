@@ -171,6 +171,10 @@ uint64_t rig_chunk_stranded_bytes(const rig_chunk *chunk) {
     return before + (chunk->bytes - before) % page_bytes;
 }
 
+static bool has_memory(const rig_chunk *chunk) {
+    return chunk->state != RIG_CHUNK_UNMAPPED && chunk->state != RIG_CHUNK_VACATED;
+}
+
 /* Visits a run of mapped chunks as one segment. Returns the chunk after the run. */
 static const rig_chunk *walk_mapped_run(const rig_chunk *first,
                                         uint64_t (*stranded_bytes)(const rig_chunk *chunk),
@@ -180,7 +184,7 @@ static const rig_chunk *walk_mapped_run(const rig_chunk *first,
                                           [RIG_CHUNK_PENDING] = RIG_SPAN_PENDING};
     rig_span run = {.kind = RIG_SPAN_SEGMENT, .address = first->address};
     const rig_chunk *end = first;
-    for (; end && end->state != RIG_CHUNK_UNMAPPED; end = end->next)
+    for (; end && has_memory(end); end = end->next)
         run.bytes += end->bytes;
     visit(context, &run);
     for (const rig_chunk *chunk = first; chunk != end; chunk = chunk->next) {
@@ -198,10 +202,8 @@ void rig_heap_walk(const rig_heap *heap, rig_span_visitor *visit, void *context)
 void rig_heap_walk_with(const rig_heap *heap, uint64_t (*stranded_bytes)(const rig_chunk *chunk),
                         rig_span_visitor *visit, void *context) {
     for (const rig_segment *segment = heap->oldest; segment; segment = segment->newer) {
-        for (const rig_chunk *chunk = segment->first; chunk;) {
-            chunk = chunk->state == RIG_CHUNK_UNMAPPED
-                        ? chunk->next
-                        : walk_mapped_run(chunk, stranded_bytes, visit, context);
-        }
+        for (const rig_chunk *chunk = segment->first; chunk;)
+            chunk = has_memory(chunk) ? walk_mapped_run(chunk, stranded_bytes, visit, context)
+                                      : chunk->next;
     }
 }

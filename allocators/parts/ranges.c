@@ -32,7 +32,7 @@ rig_status rig_range_add(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_
     return status;
 }
 
-static void remove_pages(rig_target *target, rig_segment *range, size_t first, size_t end) {
+void rig_range_remove_pages(rig_target *target, rig_segment *range, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         target->unmap(target, range->address + i * range->page_bytes, range->pages[i]);
         target->destroy_page(target, range->pages[i]);
@@ -40,7 +40,7 @@ static void remove_pages(rig_target *target, rig_segment *range, size_t first, s
     }
 }
 
-static rig_status add_page(rig_target *target, rig_segment *range, size_t position) {
+rig_status rig_range_add_page(rig_target *target, rig_segment *range, size_t position) {
     if (!RIG_SLOTS_REACH(range->pages, range->page_capacity, position))
         return RIG_NO_HOST_MEMORY;
     rig_page *page = NULL;
@@ -55,6 +55,24 @@ static rig_status add_page(rig_target *target, rig_segment *range, size_t positi
     return status;
 }
 
+rig_chunk *rig_range_claim(rig_heap *heap, rig_chunk *chunk, uint64_t offset, uint64_t bytes) {
+    bool hole = chunk->state == RIG_CHUNK_UNMAPPED;
+    if (hole)
+        unlist_hole(chunk);
+    else
+        rig_heap_take(heap, chunk);
+    rig_chunk *claimed = offset ? rig_heap_cut(heap, chunk, offset) : chunk;
+    rig_chunk *ends[] = {offset ? chunk : NULL,
+                         bytes < claimed->bytes ? rig_heap_cut(heap, claimed, bytes) : NULL};
+    for (size_t i = 0; i < 2; i++) {
+        if (ends[i] && hole)
+            list_hole(ends[i]);
+        else if (ends[i])
+            rig_heap_put(heap, ends[i]);
+    }
+    return claimed;
+}
+
 rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint64_t bytes,
                          rig_chunk **mapped) {
     if (!rig_heap_add_spares(heap, 3))
@@ -62,24 +80,17 @@ rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint6
     rig_segment *range = hole->segment;
     size_t first = (hole->address + offset - range->address) / range->page_bytes;
     for (size_t i = first; i < first + bytes / range->page_bytes; i++) {
-        rig_status status = add_page(heap->target, range, i);
+        rig_status status = rig_range_add_page(heap->target, range, i);
         if (status != RIG_OK) {
-            remove_pages(heap->target, range, first, i);
+            rig_range_remove_pages(heap->target, range, first, i);
             return status;
         }
     }
-    if (offset)
-        hole = rig_heap_cut(heap, hole, offset);
-    else
-        unlist_hole(hole);
-    if (bytes < hole->bytes)
-        list_hole(rig_heap_cut(heap, hole, bytes));
-    *mapped = rig_heap_free(heap, hole);
+    *mapped = rig_heap_free(heap, rig_range_claim(heap, hole, offset, bytes));
     return RIG_OK;
 }
 
-/* Turns a chunk whose pages are gone into a hole, merged with the holes beside it. */
-static void make_hole(rig_heap *heap, rig_chunk *chunk) {
+void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk) {
     if (rig_chunk_is(chunk->next, RIG_CHUNK_UNMAPPED)) {
         unlist_hole(chunk->next);
         rig_heap_join(heap, chunk);
@@ -102,16 +113,9 @@ void rig_range_unmap(rig_heap *heap, rig_chunk *chunk) {
     size_t end = (offset + chunk->bytes) / range->page_bytes;
     if (first >= end || !rig_heap_add_spares(heap, 2))
         return;
-    remove_pages(heap->target, range, first, end);
-
-    rig_heap_take(heap, chunk);
-    if (first * range->page_bytes > offset) {
-        chunk = rig_heap_cut(heap, chunk, first * range->page_bytes - offset);
-        rig_heap_put(heap, chunk->previous);
-    }
-    if (chunk->bytes > (end - first) * range->page_bytes)
-        rig_heap_split(heap, chunk, (end - first) * range->page_bytes);
-    make_hole(heap, chunk);
+    rig_range_remove_pages(heap->target, range, first, end);
+    rig_range_make_hole(heap, rig_range_claim(heap, chunk, first * range->page_bytes - offset,
+                                              (end - first) * range->page_bytes));
 }
 
 void rig_range_unmap_idle(rig_heap *heap, rig_pool *pool) {

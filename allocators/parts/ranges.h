@@ -21,4 +21,15 @@ void rig_range_unmap(rig_heap *heap, rig_chunk *chunk);
 /* Does that for every free chunk of the pool that lies in a range. */
 void rig_range_unmap_idle(rig_heap *heap, rig_pool *pool);
 
+/* The steps that those are made of, for a policy that moves pages. */
+
+/* Takes part of a free chunk or a hole, marked used. Needs two spare records. */
+rig_chunk *rig_range_claim(rig_heap *heap, rig_chunk *chunk, uint64_t offset, uint64_t bytes);
+/* Turns a chunk whose pages are gone into a hole, merged with the holes beside it. A range that is
+ * all hole is released. */
+void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk);
+/* These make and destroy pages by their position in the range, and leave the chunks alone. */
+rig_status rig_range_add_page(rig_target *target, rig_segment *range, size_t position);
+void rig_range_remove_pages(rig_target *target, rig_segment *range, size_t first, size_t end);
+
 #endif
