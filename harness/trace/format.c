@@ -1,7 +1,13 @@
 #include "trace/format.h"
 
+#include "base/output.h"
+
+#include <errno.h>
+#include <unistd.h>
+#include <zlib.h>
+
 /* One row for each format. ROW(x) names the table rig_x_format. */
-#define FORMATS(ROW) ROW(snapshot)
+#define FORMATS(ROW) ROW(rig) ROW(csv) ROW(snapshot)
 
 #define DECLARE(name) extern const rig_format rig_##name##_format __attribute__((weak));
 #define ADDRESS(name) &rig_##name##_format,
@@ -22,10 +28,16 @@ static const rig_format *recognise(rig_input *input, GError **error) {
             return *format;
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", (*format)->name);
     }
-    if (length)
-        rig_bad_input(error, "it is not a trace in a known format (%s)", names->str);
-    else
+    if (length == 0)
         rig_bad_input(error, "the file is empty");
+    else if (length >= 2 &&
+             (!memcmp(input->at, "\xff\xfe", 2) || !memcmp(input->at, "\xfe\xff", 2)))
+        rig_bad_input(error, "it is UTF-16 text; save it as UTF-8");
+    else
+        rig_bad_input(error,
+                      "it is not a trace in a known format (%s). A plain CSV needs a header with "
+                      "the columns op, id and bytes",
+                      names->str);
     return NULL;
 }
 
@@ -54,14 +66,80 @@ GPtrArray *rig_read_file(const char *path, GError **error) {
     return traces;
 }
 
+/* Cuts the ending off, whatever its case, if the name has it and more. */
+static bool cut_ending(char *name, const char *ending) {
+    size_t length = strlen(name);
+    size_t ending_length = strlen(ending);
+    if (length <= ending_length || g_ascii_strcasecmp(name + length - ending_length, ending) != 0)
+        return false;
+    name[length - ending_length] = '\0';
+    return true;
+}
+
+const rig_format *rig_output_format(const char *name, const char *path, GError **error) {
+    g_autofree char *stem = g_strdup(path);
+    cut_ending(stem, ".gz");
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const rig_format *const *format = rig_formats; *format; format++) {
+        if (!(*format)->write)
+            continue;
+        if (name ? g_ascii_strcasecmp(name, (*format)->name) == 0
+                 : cut_ending(stem, (*format)->ending))
+            return *format;
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "",
+                               name ? (*format)->name : (*format)->ending);
+    }
+    if (name)
+        rig_bad_input(error, "cannot write the format '%s', only %s", name, names->str);
+    else
+        rig_bad_input(error, "%s: the name does not say which format to write (%s)", path,
+                      names->str);
+    return NULL;
+}
+
+static ssize_t write_gzip(void *file, const char *data, size_t length) {
+    return (ssize_t)gzfwrite(data, 1, length, file);
+}
+
+static int close_gzip(void *file) {
+    return gzclose(file) == Z_OK ? 0 : EOF;
+}
+
+static bool write_compressed(const rig_output *output, const rig_format *format,
+                             const rig_trace *const *traces, size_t count, GError **error) {
+    gzFile file = gzdopen(dup(fileno(output->stream)), "wb");
+    cookie_io_functions_t functions = {.write = write_gzip, .close = close_gzip};
+    FILE *stream = file ? fopencookie(file, "w", functions) : NULL;
+    if (!stream)
+        return rig_no_memory(error);
+    bool done = format->write(traces, count, stream, error);
+    bool written = !ferror(stream);
+    written &= fclose(stream) == 0;
+    return done && (written || rig_bad_environment(error, "%s: cannot write it: %s", output->path,
+                                                   g_strerror(errno)));
+}
+
+bool rig_write_file(const char *path, const rig_format *format, const rig_trace *const *traces,
+                    size_t count, GError **error) {
+    format = format ? format : rig_output_format(NULL, path, error);
+    if (!format)
+        return false;
+    if (count > (format->one_device ? 1 : RIG_MAX_DEVICES))
+        return rig_bad_input(error,
+                             "%s: the %s format cannot hold %zu devices; choose one with --device",
+                             path, format->name, count);
+    g_autofree char *stem = g_strdup(path);
+    g_auto(rig_output) output = {0};
+    return rig_output_open(&output, path, error) &&
+           (cut_ending(stem, ".gz") ? write_compressed(&output, format, traces, count, error)
+                                    : format->write(traces, count, output.stream, error)) &&
+           rig_output_commit(&output, error);
+}
+
 char *rig_label_of_path(const char *path) {
     static const char *const endings[] = {".gz", ".pickle", ".pkl", ".json", ".csv", ".rig"};
     g_autofree char *name = g_path_get_basename(path);
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
-        size_t length = strlen(name);
-        size_t ending = strlen(endings[i]);
-        if (length > ending && g_ascii_strcasecmp(name + length - ending, endings[i]) == 0)
-            name[length - ending] = '\0';
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
+        cut_ending(name, endings[i]);
     return g_utf8_make_valid(name, -1);
 }

@@ -5,6 +5,11 @@
 #include "base/input.h"
 #include "trace/trace.h"
 
+#include <stdio.h>
+
+/* The most traces that one file can hold. */
+enum { RIG_MAX_DEVICES = 4096 };
+
 typedef struct {
     const char *name;
     const char *summary;
@@ -12,14 +17,29 @@ typedef struct {
     bool (*recognises)(const uint8_t *head, size_t length);
     /* Appends one sealed trace for each device. Errors give the place; the caller adds the file. */
     bool (*read)(rig_input *input, GPtrArray *traces, GError **error);
+
+    /* The rest is for formats that can be written. The caller checks the stream for errors. */
+    bool (*write)(const rig_trace *const *traces, size_t count, FILE *stream, GError **error);
+    const char *ending; /* Of the file names that ask for this format. */
+    bool one_device;    /* A file holds one trace. */
 } rig_format;
 
 /* In the order in which they are tried. Ends with NULL. */
 extern const rig_format *const rig_formats[];
 
+extern const rig_format rig_rig_format, rig_csv_format;
+
 /* Each returns the file's traces, at least one, in a rig_trace_list. */
 GPtrArray *rig_read_input(rig_input *input, GError **error);
 GPtrArray *rig_read_file(const char *path, GError **error);
+
+/* Returns the writable format called `name` or, if that is NULL, the one that `path` asks for. */
+const rig_format *rig_output_format(const char *name, const char *path, GError **error);
+
+/* Writes sealed traces, whole or not at all. "-" is standard output, and a path that ends in .gz is
+ * compressed. A NULL format means the one that the path asks for. */
+bool rig_write_file(const char *path, const rig_format *format, const rig_trace *const *traces,
+                    size_t count, GError **error);
 
 /* Returns the label for a file's traces: its name, without folders and format endings. */
 char *rig_label_of_path(const char *path);

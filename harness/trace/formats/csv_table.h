@@ -1,0 +1,31 @@
+/* Reads a CSV file as people and spreadsheets save one: columns found by name in any case, commas,
+ * semicolons or tabs, any line ending, a byte order mark, title lines, comments and blank rows. */
+#ifndef ALLOCRIG_TRACE_FORMATS_CSV_TABLE_H
+#define ALLOCRIG_TRACE_FORMATS_CSV_TABLE_H
+
+#include "base/input.h"
+
+enum { RIG_MAX_CSV_COLUMNS = 16 };
+
+/* The columns that a format knows. Others are ignored. */
+typedef struct {
+    /* By column: its names, separated by spaces, in lower case and with _ between words. */
+    const char *names[RIG_MAX_CSV_COLUMNS];
+    unsigned required; /* The header must have this many of the first columns... */
+    unsigned one_of;   /* ...and, if this is not 0, one of this many after them. */
+} rig_csv_layout;
+
+typedef struct {
+    const rig_csv_layout *layout;
+    const char *cells[RIG_MAX_CSV_COLUMNS]; /* By column; "" where there is nothing. */
+    uint64_t line;
+} rig_csv_row;
+
+/* Errors give the cause; the reader adds the line. */
+typedef bool rig_csv_visitor(const rig_csv_row *row, void *context, GError **error);
+
+bool rig_csv_recognises(const rig_csv_layout *layout, const uint8_t *head, size_t length);
+bool rig_csv_read(const rig_csv_layout *layout, rig_input *input, rig_csv_visitor *visit,
+                  void *context, GError **error);
+
+#endif
