@@ -1,0 +1,66 @@
+/* The state of `tight`, shared by its files. tight.c describes the algorithm. */
+#ifndef ALLOCRIG_TIGHT_STATE_H
+#define ALLOCRIG_TIGHT_STATE_H
+
+#include "../parts/pending.h"
+#include "../parts/policy.h"
+#include "../parts/ranges.h"
+
+#include <pthread.h>
+
+/* The addresses of one stream, in the default pool or in a private one. */
+typedef struct tight_lane {
+    rig_stream stream;
+    uint32_t pool_id;
+    bool offered; /* It is among the donors. */
+    struct tight_lane *next_donor;
+    struct tight_lane *next; /* Among all lanes, newest first. */
+    rig_pool pool;
+} tight_lane;
+
+struct rig_allocator {
+    rig_heap heap;
+    pthread_mutex_t lock;       /* Guards everything here. */
+    tight_lane **default_lanes; /* By stream. */
+    size_t stream_count;
+    uint64_t used_bytes;      /* Granted, and not yet free again. */
+    uint64_t peak_used_bytes; /* Since the last flush, and before the request in hand. */
+    rig_pending pending;      /* Freed chunks that other streams still use. */
+    rig_pending vacated; /* Addresses whose pages have moved, and are still mapped there too. */
+    tight_lane *lanes;
+    size_t lane_count;
+    tight_lane *donors; /* Every lane that has a page to give, and perhaps others. */
+    uint64_t page_bytes;
+    double slack;
+};
+
+RIG_HOT tight_lane *tight_lane_of(const rig_chunk *chunk) {
+    return (tight_lane *)((char *)chunk->pool - offsetof(tight_lane, pool));
+}
+
+/* Notes that the lane may have idle pages. */
+RIG_HOT void tight_offer(rig_allocator *tight, tight_lane *lane) {
+    if (RIG_LIKELY(lane->offered))
+        return;
+    lane->offered = true;
+    lane->next_donor = tight->donors;
+    tight->donors = lane;
+}
+
+/* The position in its range of the page that holds the chunk's byte at `offset`. */
+static inline size_t tight_position(const rig_chunk *chunk, uint64_t offset) {
+    return (chunk->address + offset - chunk->segment->address) / chunk->segment->page_bytes;
+}
+
+/* stitch.c: builds a used chunk of `bytes` out of the lane's free chunks and holes. */
+rig_status tight_stitch(rig_allocator *tight, tight_lane *lane, uint64_t bytes, rig_chunk **chunk);
+
+/* pages.c: puts pages behind a claimed hole, for a request of `request_bytes`. On failure the hole
+ * is empty again, and the pages that it had got are back with the target. */
+rig_status tight_back(rig_allocator *tight, rig_chunk *hole, uint64_t request_bytes);
+/* Unmaps the vacated addresses that no work can reach any more; with `wait`, all of them. */
+void tight_unmap_vacated(rig_allocator *tight, bool wait);
+/* Waits for all work, after which any page that no block needs may be destroyed. */
+void tight_drain(rig_allocator *tight);
+
+#endif

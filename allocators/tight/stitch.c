@@ -1,0 +1,118 @@
+/* Where `tight` puts a request that no free chunk holds: across free chunks and the holes between
+ * them, at the place that lacks the fewest pages. */
+#include "state.h"
+
+/* The `stamp` of a claimed chunk. */
+enum { BACKED, BARE };
+
+/* Returns how much of a hole, in whole pages, a block needs that has `bytes` left to cover. */
+static uint64_t share_of_hole(const rig_chunk *hole, uint64_t bytes) {
+    return rig_min(hole->bytes, rig_round_up(bytes, hole->segment->page_bytes));
+}
+
+/* Returns the unmapped bytes under a block that starts at `chunk`. Returns `bound` instead if that
+ * is less, or if the block does not fit there. */
+static uint64_t missing_bytes(const rig_chunk *chunk, uint64_t bytes, uint64_t bound) {
+    for (uint64_t missing = 0; chunk; chunk = chunk->next) {
+        if (chunk->state == RIG_CHUNK_UNMAPPED)
+            missing += share_of_hole(chunk, bytes);
+        else if (chunk->state != RIG_CHUNK_FREE)
+            break;
+        if (missing >= bound)
+            break;
+        if (chunk->bytes >= bytes)
+            return missing;
+        bytes -= chunk->bytes;
+    }
+    return bound;
+}
+
+/* Returns the chunk at which the block should start, the lowest on a tie, or NULL. */
+static rig_chunk *find_site(const rig_allocator *tight, const rig_pool *pool, uint64_t bytes) {
+    rig_chunk *best = NULL;
+    uint64_t fewest = RIG_UNLIMITED;
+    for (rig_chunk *hole = pool->unmapped; hole && fewest > tight->page_bytes; hole = hole->right) {
+        rig_chunk *first = rig_chunk_is(hole->previous, RIG_CHUNK_FREE) ? hole->previous : hole;
+        uint64_t missing = missing_bytes(first, bytes, fewest);
+        if (missing < fewest) {
+            fewest = missing;
+            best = first;
+        }
+    }
+    return best;
+}
+
+/* Later lanes get smaller ranges, so that thousands of streams do not use up the addresses. */
+static rig_status add_range(rig_allocator *tight, rig_pool *pool, uint64_t bytes,
+                            rig_chunk **hole) {
+    uint64_t share_bytes = tight->heap.target->device_bytes / tight->lane_count;
+    uint64_t ample_bytes = 2 * rig_max(share_bytes, bytes);
+    uint64_t page_bytes = tight->page_bytes;
+    rig_status status =
+        rig_range_add(&tight->heap, pool, rig_round_up(ample_bytes, page_bytes), page_bytes, hole);
+    if (status != RIG_OUT_OF_MEMORY)
+        return status;
+    return rig_range_add(&tight->heap, pool, rig_round_up(bytes, page_bytes), page_bytes, hole);
+}
+
+/* Marks the chunks under a block used, so that their pages are not taken to fill its own holes.
+ * Returns the last of them. Needs a spare record. */
+static rig_chunk *claim(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
+    for (;; chunk = chunk->next) {
+        bool hole = chunk->state == RIG_CHUNK_UNMAPPED;
+        rig_range_claim(heap, chunk, 0,
+                        hole ? share_of_hole(chunk, bytes) : rig_min(chunk->bytes, bytes));
+        chunk->stamp = hole ? BARE : BACKED;
+        if (chunk->bytes >= bytes)
+            return chunk;
+        bytes -= chunk->bytes;
+    }
+}
+
+/* Undoes `claim`. It goes downwards, because a merge keeps the lower chunk. */
+static void abandon(rig_allocator *tight, const rig_chunk *first, rig_chunk *last) {
+    tight_offer(tight, tight_lane_of(first));
+    for (rig_chunk *chunk = last, *below; chunk; chunk = below) {
+        below = chunk == first ? NULL : chunk->previous;
+        if (chunk->stamp == BARE)
+            rig_range_make_hole(&tight->heap, chunk);
+        else
+            rig_heap_free(&tight->heap, chunk);
+    }
+}
+
+static rig_status back_holes(rig_allocator *tight, rig_chunk *chunk, const rig_chunk *last,
+                             uint64_t bytes) {
+    for (;; chunk = chunk->next) {
+        rig_status status = chunk->stamp == BARE ? tight_back(tight, chunk, bytes) : RIG_OK;
+        if (status != RIG_OK)
+            return status;
+        chunk->stamp = BACKED;
+        if (chunk == last)
+            return rig_heap_can_split(&tight->heap) ? RIG_OK : RIG_NO_HOST_MEMORY;
+    }
+}
+
+rig_status tight_stitch(rig_allocator *tight, tight_lane *lane, uint64_t bytes, rig_chunk **chunk) {
+    rig_heap *heap = &tight->heap;
+    if (bytes > heap->target->device_bytes)
+        return RIG_OUT_OF_MEMORY;
+    tight_unmap_vacated(tight, false);
+    rig_chunk *first = find_site(tight, &lane->pool, bytes);
+    rig_status status = first ? RIG_OK : add_range(tight, &lane->pool, bytes, &first);
+    if (status != RIG_OK)
+        return status;
+
+    rig_chunk *last = claim(heap, first, bytes);
+    status = back_holes(tight, first, last, bytes);
+    if (status != RIG_OK) {
+        abandon(tight, first, last);
+        return status;
+    }
+    while (first->bytes < bytes)
+        rig_heap_join(heap, first);
+    if (first->bytes > bytes)
+        rig_heap_free(heap, rig_heap_cut(heap, first, bytes));
+    *chunk = first;
+    return RIG_OK;
+}

@@ -1,0 +1,234 @@
+/* tight: best fit over pages that move to where they are needed.
+ *
+ * Algorithm. Each stream has a lane: a large range of addresses, with pages behind the parts in
+ * use. A request takes the best fit among the lane's mapped free chunks, which costs no driver
+ * call. If none fits, it takes the addresses that lack the fewest pages (stitch.c) and fills the
+ * gaps with idle pages from anywhere, or else with new ones (pages.c). A free page is thus as good
+ * as any other, wherever it lies, and only the free ends of pages in use can go to waste.
+ *
+ * Source. Our own. docs/tight.md has the reasoning and the figures.
+ *
+ * Worst case. A hit takes an expected O(log n) in the free chunks. A miss also looks at each hole
+ * of its lane, and makes two driver calls for each page that it lacks. Outside private pools, what
+ * is reserved never passes the most pages that blocks have touched at once, or the peak of
+ * allocated bytes plus the slack if that is more. One small block can pin a whole page. */
+#include "../parts/slots.h"
+#include "state.h"
+
+#include <stdlib.h>
+
+#define GRAIN_BYTES UINT64_C(512)
+
+/* On a device that would hold more pages than this, the default page is larger. */
+enum { MOST_PAGES = 1 << 16 };
+
+enum { PAGE_SIZE, SLACK };
+
+static const rig_option options[] = {
+    [PAGE_SIZE] = {"page_size", RIG_OPTION_BYTES, "6MiB",
+                   "the unit that moves: smaller wastes less, larger calls the driver less",
+                   (double)RIG_MIB, (double)RIG_GIB},
+    [SLACK] = {"slack", RIG_OPTION_RATIO, "0.02",
+               "the share above the peak so far that it reserves rather than move a page", 0, 10},
+    {0},
+};
+
+static uint64_t choose_page_bytes(const rig_allocator_setup *setup) {
+    const rig_value *size = &setup->values[PAGE_SIZE];
+    uint64_t bytes = rig_round_up(size->number, setup->target->page_bytes);
+    while (!size->given && setup->target->device_bytes / bytes > MOST_PAGES)
+        bytes *= 2;
+    return bytes;
+}
+
+static rig_status create(const rig_allocator_setup *setup, rig_allocator **allocator,
+                         rig_message *why) {
+    (void)why;
+    rig_status status = rig_policy_create(setup, sizeof **allocator, allocator);
+    if (status != RIG_OK)
+        return status;
+    rig_allocator *tight = *allocator;
+    pthread_mutex_init(&tight->lock, NULL);
+    tight->pending.target = tight->vacated.target = setup->target;
+    tight->page_bytes = choose_page_bytes(setup);
+    tight->slack = setup->values[SLACK].ratio;
+    return RIG_OK;
+}
+
+static void destroy(rig_allocator *tight) {
+    tight_unmap_vacated(tight, true);
+    rig_pending_clear(&tight->pending, &tight->heap);
+    rig_pending_clear(&tight->vacated, &tight->heap);
+    for (tight_lane *lane = tight->lanes, *next; lane; lane = next) {
+        next = lane->next;
+        free(lane);
+    }
+    free(tight->default_lanes);
+    pthread_mutex_destroy(&tight->lock);
+    rig_policy_destroy(tight);
+}
+
+/* For a private pool, or a stream's first request. NULL if the host has no memory for a lane. */
+RIG_COLD static tight_lane *find_lane(rig_allocator *tight, const rig_origin *origin) {
+    for (tight_lane *lane = origin->pool ? tight->lanes : NULL; lane; lane = lane->next) {
+        if (lane->pool_id == origin->pool && lane->stream == origin->stream)
+            return lane;
+    }
+    if (!RIG_SLOTS_REACH(tight->default_lanes, tight->stream_count, origin->stream))
+        return NULL;
+    tight_lane *lane = calloc(1, sizeof *lane);
+    if (!lane)
+        return NULL;
+    lane->stream = origin->stream;
+    lane->pool_id = origin->pool;
+    lane->pool.kept = origin->pool != 0;
+    lane->next = tight->lanes;
+    tight->lanes = lane;
+    tight->lane_count++;
+    if (origin->pool == 0)
+        tight->default_lanes[origin->stream] = lane;
+    return lane;
+}
+
+RIG_HOT tight_lane *lane_for(rig_allocator *tight, const rig_origin *origin) {
+    bool listed = origin->pool == 0 && origin->stream < tight->stream_count;
+    tight_lane *lane = listed ? tight->default_lanes[origin->stream] : NULL;
+    return RIG_LIKELY(lane) ? lane : find_lane(tight, origin);
+}
+
+RIG_HOT void reclaim(rig_allocator *tight, rig_chunk *chunk) {
+    tight->used_bytes -= chunk->bytes;
+    tight_offer(tight, tight_lane_of(chunk));
+    rig_heap_free(&tight->heap, chunk);
+}
+
+static void release_idle_pages(rig_allocator *tight) {
+    tight_drain(tight);
+    rig_pending_collect(&tight->pending, true, reclaim, tight);
+    for (tight_lane *lane = tight->lanes; lane; lane = lane->next) {
+        if (!lane->pool.kept)
+            rig_range_unmap_idle(&tight->heap, &lane->pool);
+    }
+    tight->peak_used_bytes = tight->used_bytes;
+}
+
+/* Returns a used chunk of exactly `bytes`. */
+RIG_HOT rig_status serve(rig_allocator *tight, tight_lane *lane, uint64_t bytes,
+                         rig_chunk **result) {
+    if (RIG_UNLIKELY(!rig_heap_can_split(&tight->heap)))
+        return RIG_NO_HOST_MEMORY;
+    rig_chunk *chunk = rig_best_fit_find(&lane->pool.index, bytes);
+    if (RIG_UNLIKELY(!chunk))
+        return tight_stitch(tight, lane, bytes, result);
+    rig_heap_take(&tight->heap, chunk);
+    if (chunk->bytes > bytes)
+        rig_heap_split(&tight->heap, chunk, bytes);
+    *result = chunk;
+    return RIG_OK;
+}
+
+RIG_COLD static rig_status serve_again(rig_allocator *tight, tight_lane *lane, uint64_t bytes,
+                                       rig_chunk **chunk) {
+    tight->heap.retries++;
+    release_idle_pages(tight);
+    return serve(tight, lane, bytes, chunk);
+}
+
+RIG_HOT rig_status allocate_locked(rig_allocator *tight, uint64_t bytes, const rig_origin *origin,
+                                   rig_block *block) {
+    if (RIG_UNLIKELY(tight->pending.busy))
+        rig_pending_collect(&tight->pending, false, reclaim, tight);
+    tight_lane *lane = lane_for(tight, origin);
+    if (RIG_UNLIKELY(!lane))
+        return RIG_NO_HOST_MEMORY;
+    rig_chunk *chunk = NULL;
+    rig_status status = serve(tight, lane, bytes, &chunk);
+    if (RIG_UNLIKELY(status == RIG_OUT_OF_MEMORY))
+        status = serve_again(tight, lane, bytes, &chunk);
+    if (RIG_UNLIKELY(status != RIG_OK))
+        return status;
+    tight->used_bytes += bytes;
+    tight->peak_used_bytes = rig_max(tight->peak_used_bytes, tight->used_bytes);
+    *block = rig_chunk_block(chunk);
+    return RIG_OK;
+}
+
+static rig_status allocate(rig_allocator *tight, uint64_t bytes, const rig_origin *origin,
+                           rig_block *block) {
+    if (RIG_UNLIKELY(bytes == 0))
+        return rig_grant_nothing(block);
+    pthread_mutex_lock(&tight->lock);
+    rig_status status = allocate_locked(tight, rig_round_up(bytes, GRAIN_BYTES), origin, block);
+    pthread_mutex_unlock(&tight->lock);
+    return status;
+}
+
+static void free_block(rig_allocator *tight, const rig_block *block, const rig_origin *origin) {
+    (void)origin;
+    rig_chunk *chunk = block->handle;
+    if (RIG_UNLIKELY(!chunk))
+        return;
+    pthread_mutex_lock(&tight->lock);
+    if (RIG_UNLIKELY(chunk->uses))
+        rig_pending_defer(&tight->pending, chunk);
+    else
+        reclaim(tight, chunk);
+    pthread_mutex_unlock(&tight->lock);
+}
+
+static rig_status use_on_stream(rig_allocator *tight, const rig_block *block, rig_stream stream) {
+    if (!block->handle)
+        return RIG_OK;
+    pthread_mutex_lock(&tight->lock);
+    rig_status status = rig_pending_add_use(&tight->pending, block->handle, stream);
+    pthread_mutex_unlock(&tight->lock);
+    return status;
+}
+
+static void flush(rig_allocator *tight) {
+    pthread_mutex_lock(&tight->lock);
+    release_idle_pages(tight);
+    pthread_mutex_unlock(&tight->lock);
+}
+
+static void retire_pool(rig_allocator *tight, uint32_t pool_id) {
+    pthread_mutex_lock(&tight->lock);
+    for (tight_lane *lane = tight->lanes; lane; lane = lane->next) {
+        if (lane->pool_id == pool_id) {
+            rig_heap_keep_pool(&tight->heap, &lane->pool, false);
+            tight_offer(tight, lane);
+        }
+    }
+    pthread_mutex_unlock(&tight->lock);
+}
+
+static void measure(rig_allocator *tight, rig_allocator_figures *figures) {
+    pthread_mutex_lock(&tight->lock);
+    rig_policy_measure(tight, figures);
+    pthread_mutex_unlock(&tight->lock);
+}
+
+static void walk(rig_allocator *tight, rig_span_visitor *visit, void *context) {
+    pthread_mutex_lock(&tight->lock);
+    rig_heap_walk(&tight->heap, visit, context);
+    pthread_mutex_unlock(&tight->lock);
+}
+
+const rig_allocator_table rig_tight_allocator = {
+    RIG_ALLOCATOR_HEADER,
+    .name = "tight",
+    .summary = "best fit over pages that move to where they are needed",
+    .kind = RIG_KIND_OWN,
+    .flags = RIG_THREAD_SAFE | RIG_FLUSH_RETURNS_ALL,
+    .alignment_bytes = GRAIN_BYTES,
+    .options = options,
+    .create = create,
+    .destroy = destroy,
+    .allocate = allocate,
+    .free = free_block,
+    .use_on_stream = use_on_stream,
+    .flush = flush,
+    .retire_pool = retire_pool,
+    .measure = measure,
+    .walk = walk,
+};

@@ -1,0 +1,194 @@
+/* The rules of `tight`, with figures worked out by hand. Its pages are 6 MiB. */
+#include "support/traces.h"
+
+typedef struct {
+    const char *name, *allocator;
+    uint64_t limit_mib; /* 0 for none. */
+    const char *script;
+    uint64_t peak_mib, final_mib, page_moves;
+    bool out_of_memory;
+} scenario;
+
+static const scenario scenarios[] = {
+    {"one-page", "tight", 0, "a0=1 a1=5M", 6, 6, 0},
+    {"zero-bytes", "tight", 0, "a0=0 f0 a1=0 l1 c1", 0, 0, 0},
+    {"blocks-share-pages", "tight", 0, "a0=7M a1=7M a2=4M", 18, 18, 0},
+    {"grows-in-place", "tight", 0, "a0=60M f0 a1=66M", 66, 66, 0},
+    {"moves-idle-pages", "tight", 0, "a0=60M a1=6M f0 a2=66M", 72, 72, 10},
+    {"moves-no-more-than-needed", "tight", 0, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 36, 36, 3},
+    {"ends-of-pages-stay", "tight", 0, "a0=1M a1=16M a2=1M f1 a3=18M", 30, 30, 1},
+    {"fills-the-smallest-gap", "tight", 0, "a0=30M a1=6M a2=6M a3=6M f0 f2 a4=6M@1 a5=6M@1 a6=30M",
+     54, 54, 2},
+    {"streams-share-pages", "tight", 0, "a0=60M f0 a1=60M@7", 60, 60, 10},
+    {"late-free-stays", "tight", 0, "a0=60M l0 a1=60M@7 c0 a2=60M@8", 120, 120, 10},
+    {"retry-waits", "tight", 60, "a0=60M l0 a1=60M c0", 60, 60, 0},
+    {"flush-keeps-only-pages-in-use", "tight", 0, "a0=100M a1=1M a2=200M f0 f2 flush", 306, 6, 0},
+    {"flush-after-a-move", "tight", 0, "a0=60M a1=6M f0 a2=66M f1 f2 flush", 72, 0, 10},
+    {"slack-below-the-peak", "tight,slack:1", 0, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 54, 54,
+     0},
+    {"no-slack-at-a-new-peak", "tight,slack:1", 0, "a0=60M a1=6M f0 a2=66M", 72, 72, 10},
+    {"slack-yields-to-a-cap", "tight,slack:1", 42, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 42, 42,
+     2},
+    {"flush-forgets-the-peak", "tight", 0, "a0=600M f0 flush a1=12M a2=6M f1 a3=18M", 600, 24, 2},
+    {"page-size", "tight,page_size:3MiB", 0, "a0=5M", 8, 8, 0},
+    {"failure-keeps-nothing", "tight", 100, "a0=6M x=200M a1=6M", 96, 12, 0},
+    {"fatal-failure", "tight", 100, "a0=60M a1=60M", 96, 60, 0, true},
+    {"vast-request", "tight", 0, "a0=96T", 96 << 20, 96 << 20, 0},
+};
+
+static void test_scenario(const void *data) {
+    const scenario *want = data;
+    g_autoptr(rig_trace) trace = test_trace(want->script);
+    rig_outcome outcome = test_replay(trace, want->allocator,
+                                      want->limit_mib ? want->limit_mib * RIG_MIB : RIG_UNLIMITED);
+    g_assert_cmpuint(outcome.peak.reserved_bytes, ==, want->peak_mib * RIG_MIB);
+    g_assert_cmpuint(outcome.now.reserved_bytes, ==, want->final_mib * RIG_MIB);
+    g_assert_cmpuint(outcome.driver.page_moves, ==, want->page_moves);
+    g_assert_cmpint(outcome.oom_event != RIG_NO_EVENT, ==, want->out_of_memory);
+}
+
+/* An allocator on a device whose calls are spelled out, a letter each. */
+typedef struct {
+    rig_trace *trace;
+    rig_target_spec *sim;
+    rig_allocator_spec *spec;
+    rig_replay *replay;
+    rig_allocator *tight;
+    GString *calls;
+    unsigned refusable_calls, first_refused, last_refused;
+} bench;
+
+static void spell(void *context, const rig_call *call) {
+    static const char letters[] = {
+        [RIG_CALL_CREATE_PAGE] = 'C', [RIG_CALL_DESTROY_PAGE] = 'D', [RIG_CALL_MAP] = 'M',
+        [RIG_CALL_UNMAP] = 'U',       [RIG_CALL_RECORD_FENCE] = 'f', [RIG_CALL_WAIT_FENCE] = 'w',
+        [RIG_CALL_JOIN_FENCE] = 'j',  [RIG_CALL_SYNCHRONIZE] = 's'};
+    if (letters[call->kind])
+        g_string_append_c(((bench *)context)->calls, letters[call->kind]);
+}
+
+static bool refuses(void *context, const rig_call *call) {
+    (void)call;
+    bench *b = context;
+    b->refusable_calls++;
+    return b->first_refused <= b->refusable_calls && b->refusable_calls <= b->last_refused;
+}
+
+static void open_bench(bench *b, const char *script) {
+    *b = (bench){test_trace(script), rig_target_spec_parse(NULL, NULL),
+                 rig_allocator_spec_parse("tight", NULL), .calls = g_string_new("")};
+    rig_job job = {b->trace,      b->spec,          b->sim,
+                   RIG_UNBOUNDED, .measured = true, .watcher = {refuses, spell, b}};
+    b->replay = rig_replay_open(&job, NULL);
+    b->tight = rig_replay_allocator(b->replay);
+}
+
+static void close_bench(bench *b) {
+    rig_replay_close(b->replay);
+    rig_allocator_spec_free(b->spec);
+    rig_target_spec_free(b->sim);
+    rig_trace_free(b->trace);
+    g_string_free(b->calls, true);
+}
+
+/* Allocates, and checks which calls that took. */
+static rig_block take(bench *b, uint64_t mib, rig_origin origin, const char *calls) {
+    rig_block block;
+    g_string_truncate(b->calls, 0);
+    g_assert_cmpint(b->spec->table.allocate(b->tight, mib * RIG_MIB, &origin, &block), ==, RIG_OK);
+    g_assert_cmpstr(b->calls->str, ==, calls);
+    return block;
+}
+
+static void give(bench *b, rig_block block) {
+    b->spec->table.free(b->tight, &block, &(rig_origin){0});
+}
+
+static void test_old_addresses_outlive_queued_work(void) {
+    bench b;
+    open_bench(&b, "step");
+    rig_device *device = rig_replay_device(b.replay);
+    rig_origin own = {0};
+    rig_block first = take(&b, 12, own, "CMCM");
+    take(&b, 6, own, "CM");
+    uint64_t ticket = rig_device_queue(device, 0);
+    give(&b, first);
+    take(&b, 18, own, "MMfCM");
+    g_assert_cmpuint(take(&b, 6, own, "CM").address, !=, first.address);
+    rig_device_finish(device, 0, ticket);
+    g_assert_cmpuint(take(&b, 6, own, "UUCM").address, ==, first.address);
+    close_bench(&b);
+}
+
+static void test_another_stream_joins_first(void) {
+    bench b;
+    open_bench(&b, "step");
+    give(&b, take(&b, 12, (rig_origin){0}, "CMCM"));
+    rig_device_queue(rig_replay_device(b.replay), 0);
+    take(&b, 12, (rig_origin){.stream = 1}, "fjMMf");
+    close_bench(&b);
+}
+
+static void test_private_pool_keeps_its_pages(void) {
+    bench b;
+    open_bench(&b, "step");
+    rig_origin own = {0};
+    rig_origin graph = {.pool = 1};
+    give(&b, take(&b, 6, own, "CM"));
+    rig_block captured = take(&b, 6, graph, "sMf");
+    take(&b, 6, graph, "UCM");
+    give(&b, captured);
+    take(&b, 12, graph, "CMCM");
+    b.spec->table.flush(b.tight);
+    take(&b, 6, own, "CM");
+    b.spec->table.retire_pool(b.tight, 1);
+    take(&b, 6, own, "sMf");
+    close_bench(&b);
+}
+
+static void add_segment(void *context, const rig_span *span) {
+    *(uint64_t *)context += span->kind == RIG_SPAN_SEGMENT ? span->bytes : 0;
+}
+
+/* Refuses `count` calls from the given one on. Returns whether the replay got that far. */
+static bool survives_refusals(unsigned first, unsigned count) {
+    bench b;
+    open_bench(&b,
+               "a0=13M a1=5M a2=20M a3=1M a4=19M a5=2M f0 f2 f4 a6=30M@1 l6 a7=26M f1 f3 a8=60M "
+               "c6 f5 a9=90M");
+    b.first_refused = first;
+    b.last_refused = first + count - 1;
+    g_assert_true(rig_replay_advance(b.replay, SIZE_MAX) || count > 1);
+    bool reached = b.refusable_calls >= first;
+
+    uint64_t walked_bytes = 0;
+    rig_replay_walk(b.replay, add_segment, &walked_bytes);
+    g_assert_cmpuint(walked_bytes, ==, rig_replay_usage(b.replay).reserved_bytes);
+    b.last_refused = 0;
+    rig_replay_rewind(b.replay);
+    b.spec->table.flush(b.tight);
+    g_assert_cmpuint(rig_replay_usage(b.replay).reserved_bytes, ==, 0);
+    g_assert_true(rig_replay_advance(b.replay, SIZE_MAX));
+    close_bench(&b);
+    return reached;
+}
+
+static void test_each_call_may_be_refused(void) {
+    unsigned call = 1;
+    while (survives_refusals(call, 1) && survives_refusals(call, 1000))
+        call++;
+    g_assert_cmpuint(call, >, 60);
+}
+
+int main(int argc, char **argv) {
+    g_test_init(&argc, &argv, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++) {
+        g_autofree char *path = g_strconcat("/tight/", scenarios[i].name, NULL);
+        g_test_add_data_func(path, &scenarios[i], test_scenario);
+    }
+    g_test_add_func("/tight/old-addresses", test_old_addresses_outlive_queued_work);
+    g_test_add_func("/tight/another-stream", test_another_stream_joins_first);
+    g_test_add_func("/tight/private-pool", test_private_pool_keeps_its_pages);
+    g_test_add_func("/tight/refusals", test_each_call_may_be_refused);
+    return g_test_run();
+}
