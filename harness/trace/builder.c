@@ -57,6 +57,14 @@ bool rig_builder_origin(rig_builder *builder, const rig_origin_names *names, uin
     return rig_array_push(&builder->trace->origin_names, *names) || rig_no_memory(error);
 }
 
+static bool bind_key(rig_builder *builder, uint64_t key, uint32_t slot, GError **error) {
+    size_t open_blocks = builder->slots_by_key.count;
+    if (!rig_map_put(&builder->slots_by_key, key, slot))
+        return rig_no_memory(error);
+    return builder->slots_by_key.count > open_blocks ||
+           rig_bad_input(error, "a block is allocated again while it is still live");
+}
+
 /* An inherited block needs a slot that no event so far has used. */
 static bool open_block(rig_builder *builder, uint64_t key, rig_event *event, bool unused_so_far,
                        GError **error) {
@@ -69,11 +77,7 @@ static bool open_block(rig_builder *builder, uint64_t key, rig_event *event, boo
         builder->unused_slot = builder->latest.items[event->slot].slot;
         builder->latest.items[event->slot] = *event;
     }
-    size_t open_blocks = builder->slots_by_key.count;
-    if (!rig_map_put(&builder->slots_by_key, key, event->slot))
-        return rig_no_memory(error);
-    return builder->slots_by_key.count > open_blocks ||
-           rig_bad_input(error, "a block is allocated again while it is still live");
+    return bind_key(builder, key, event->slot, error);
 }
 
 static bool advance_block(rig_builder *builder, uint64_t key, rig_event *event, GError **error) {
@@ -139,6 +143,10 @@ bool rig_builder_inherit(rig_builder *builder, const rig_entry *entry, uint64_t 
         return false;
     inherited_block block = {*entry, granted_bytes, event.slot};
     return rig_array_push(&builder->inherited, block) || rig_no_memory(error);
+}
+
+bool rig_builder_rekey(rig_builder *builder, uint64_t key, uint64_t new_key, GError **error) {
+    return bind_key(builder, new_key, rig_map_take(&builder->slots_by_key, key), error);
 }
 
 bool rig_builder_add_call(rig_builder *builder, rig_recorded_call_kind kind, uint64_t address,

@@ -36,6 +36,9 @@ bool rig_builder_add(rig_builder *builder, rig_event_kind kind, const rig_entry 
 bool rig_builder_inherit(rig_builder *builder, const rig_entry *entry, uint64_t granted_bytes,
                          GError **error);
 
+/* Gives a block whose key is in use another key. */
+bool rig_builder_rekey(rig_builder *builder, uint64_t key, uint64_t new_key, GError **error);
+
 /* Notes a driver call that the recorded allocator made for the next event. */
 bool rig_builder_add_call(rig_builder *builder, rig_recorded_call_kind kind, uint64_t address,
                           uint64_t bytes, GError **error);

@@ -1,0 +1,268 @@
+/* Turns a device's entries into events. */
+#include "trace/formats/snapshot/reader.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    snapshot_device *device;
+    rig_builder *builder;
+    size_t at;        /* The entry in hand. */
+    size_t releases;  /* How many have gone by. */
+    size_t next_step; /* In the reader's step times. */
+    bool completions_recorded, private_segments;
+    bool serving; /* Driver calls have been noted for the next event. */
+
+    rig_origin_names last_names; /* Most entries have the origin of the one before. */
+    uint32_t last_origin;
+    rig_map late_streams, retired_pools; /* Sets, by stream and by origin. */
+
+    bool flush_pending;
+    rig_entry flush;
+    size_t completions_end;        /* Of the run of completions in hand. */
+    bool completions_forced;       /* A retry waited for them. */
+    RIG_ARRAY(rig_entry) deferred; /* Such completions, until the request that retried. */
+    GError **error;
+} walk;
+
+/* Where entries do not name their pool, it is that of the final segment, if that is old enough. */
+static rig_origin_names names_of(const walk *state, const snapshot_entry *entry, size_t since) {
+    const snapshot_lane *lane = snapshot_lane_of(state->device->reader, entry);
+    if (G_LIKELY(!state->private_segments) || lane->has_pool || entry->action == ACTION_OOM)
+        return lane->names;
+    const snapshot_segment *final = snapshot_segment_holding(state->device, entry->address);
+    return final && final->made_at <= since && final->names.stream == lane->names.stream
+               ? final->names
+               : lane->names;
+}
+
+static inline bool find_origin(walk *state, const rig_origin_names *names, uint32_t *origin) {
+    if (G_UNLIKELY(memcmp(names, &state->last_names, sizeof *names) != 0)) {
+        state->last_names = *names;
+        if (!rig_builder_origin(state->builder, names, &state->last_origin, state->error))
+            return false;
+    }
+    *origin = state->last_origin;
+    return true;
+}
+
+static inline bool describe(walk *state, const snapshot_entry *entry, rig_entry *described) {
+    *described = (rig_entry){entry->address, entry->bytes, entry->address, entry->time_us * 1000};
+    rig_origin_names names = names_of(state, entry, state->at);
+    return find_origin(state, &names, &described->origin) &&
+           snapshot_stack(state->device->reader, entry->frames, &described->stack, state->error);
+}
+
+static inline bool add(walk *state, rig_event_kind kind, const rig_entry *entry) {
+    state->serving = false;
+    return rig_builder_add(state->builder, kind, entry, state->error);
+}
+
+static bool add_pending_flush(walk *state) {
+    if (G_LIKELY(!state->flush_pending))
+        return true;
+    state->flush_pending = false;
+    return add(state, RIG_EVENT_FLUSH, &state->flush);
+}
+
+static bool add_deferred(walk *state) {
+    for (size_t i = 0; i < state->deferred.count; i++) {
+        if (!add(state, RIG_EVENT_COMPLETE, &state->deferred.items[i]))
+            return false;
+    }
+    state->deferred.count = 0;
+    return true;
+}
+
+/* Says whether the completions from `first` on lead straight into a retry's releases or failure.
+ * The search that missed came before those, so they are replayed after the request. */
+static bool forced_by_retry(walk *state, size_t first) {
+    const snapshot_device *device = state->device;
+    if (first >= state->completions_end) {
+        size_t end = first;
+        while (snapshot_entry_at(device, end)->action == ACTION_FREE_COMPLETED)
+            end++;
+        const snapshot_entry *next = snapshot_entry_at(device, end);
+        state->completions_end = end;
+        state->completions_forced =
+            next->action == ACTION_OOM || (snapshot_releases(next) && !device->collects &&
+                                           !device->by_program.items[state->releases]);
+    }
+    return state->completions_forced;
+}
+
+/* Returns the latest event of the block that an entry frees, or NULL. */
+static inline const rig_event *freed_block(walk *state, const snapshot_entry *entry) {
+    const rig_event *block = rig_builder_find(state->builder, entry->address);
+    if (G_UNLIKELY(!block)) {
+        rig_entry older = {entry->address, entry->bytes, entry->address};
+        rig_origin_names names = names_of(state, entry, 0);
+        if (!find_origin(state, &names, &older.origin) ||
+            !rig_builder_inherit(state->builder, &older, RIG_UNKNOWN, state->error))
+            return NULL;
+        block = rig_builder_find(state->builder, entry->address);
+    }
+    if (G_LIKELY(block->bytes == entry->bytes))
+        return block;
+    rig_bad_input(state->error, "%" PRIu64 " bytes are freed where %" PRIu64 " were allocated",
+                  entry->bytes, block->bytes);
+    return NULL;
+}
+
+static bool add_completion(walk *state, const snapshot_entry *entry) {
+    rig_entry described;
+    const rig_event *block = freed_block(state, entry);
+    if (!block || !describe(state, entry, &described))
+        return false;
+    if (block->kind != RIG_EVENT_FREE_LATE)
+        return add(state, RIG_EVENT_FREE, &described);
+    if (!forced_by_retry(state, state->at))
+        return add(state, RIG_EVENT_COMPLETE, &described);
+    /* The request that retried may get this very address. */
+    described.key = ~entry->address;
+    return rig_builder_rekey(state->builder, entry->address, described.key, state->error) &&
+           (rig_array_push(&state->deferred, described) || rig_no_memory(state->error));
+}
+
+static inline bool add_free(walk *state, const snapshot_entry *entry) {
+    rig_entry described;
+    if (!freed_block(state, entry) || !describe(state, entry, &described))
+        return false;
+    if (!state->completions_recorded)
+        return add(state, RIG_EVENT_FREE, &described);
+
+    const snapshot_entry *next = snapshot_entry_at(state->device, state->at + 1);
+    uint64_t stream = state->last_names.stream;
+    if (G_LIKELY(next->action == ACTION_FREE_COMPLETED && next->address == entry->address &&
+                 next->bytes == entry->bytes)) {
+        /* A free that a retry completed can look like any other, but only on such a stream. */
+        bool may_be_late = rig_map_get(&state->late_streams, stream) != RIG_ABSENT;
+        if (!may_be_late || !forced_by_retry(state, state->at + 1)) {
+            state->at++;
+            return add(state, RIG_EVENT_FREE, &described);
+        }
+    }
+    return (rig_map_put(&state->late_streams, stream, 0) || rig_no_memory(state->error)) &&
+           find_origin(state, &(rig_origin_names){.stream = RIG_UNNAMED_STREAM},
+                       &described.origin) &&
+           add(state, RIG_EVENT_FREE_LATE, &described);
+}
+
+static bool add_call(walk *state, const snapshot_entry *entry, rig_recorded_call_kind kind) {
+    state->serving = true;
+    return rig_builder_add_call(state->builder, kind, entry->address, entry->bytes, state->error);
+}
+
+/* A private pool's segment goes only once the pool's owner has gone. */
+static bool retire_pool_of(walk *state, const snapshot_entry *entry) {
+    const snapshot_lane *lane = snapshot_lane_of(state->device->reader, entry);
+    rig_entry retirement = {.time_ns = entry->time_us * 1000};
+    if (!lane->names.pool[0] && !lane->names.pool[1])
+        return true;
+    if (!find_origin(state, &lane->names, &retirement.origin))
+        return false;
+    return rig_map_get(&state->retired_pools, retirement.origin) != RIG_ABSENT ||
+           ((rig_map_put(&state->retired_pools, retirement.origin, 0) ||
+             rig_no_memory(state->error)) &&
+            add(state, RIG_EVENT_RETIRE_POOL, &retirement));
+}
+
+static bool add_release(walk *state, const snapshot_entry *entry) {
+    bool by_program = state->device->by_program.items[state->releases++];
+    if (!retire_pool_of(state, entry) || (!by_program && !add_pending_flush(state)))
+        return false;
+    if (by_program) {
+        if (!describe(state, entry, &state->flush))
+            return false;
+        state->flush.origin = 0;
+        state->flush_pending = true;
+    }
+    return add_call(state, entry,
+                    entry->action == ACTION_SEGMENT_FREE ? RIG_RECORDED_RELEASE
+                                                         : RIG_RECORDED_UNMAP);
+}
+
+/* Adds one mark for all the steps that ended before `time_us`. */
+static inline bool add_steps(walk *state, int64_t time_us) {
+    const snapshot_reader *reader = state->device->reader;
+    size_t first = state->next_step;
+    while (state->next_step < reader->step_times_us.count &&
+           reader->step_times_us.items[state->next_step] < time_us)
+        state->next_step++;
+    if (G_LIKELY(state->next_step == first) || state->at == 0)
+        return true;
+    return add(state, RIG_EVENT_STEP,
+               &(rig_entry){.time_ns = reader->step_times_us.items[first] * 1000});
+}
+
+static inline bool add_entry(walk *state, const snapshot_entry *entry) {
+    if (G_UNLIKELY(snapshot_releases(entry)))
+        return add_release(state, entry);
+    if (!add_pending_flush(state) || (!state->serving && !add_steps(state, entry->time_us)))
+        return false;
+    rig_entry described;
+    switch ((snapshot_action)entry->action) {
+    case ACTION_ALLOC:
+    case ACTION_OOM:
+        return describe(state, entry, &described) &&
+               add(state, entry->action == ACTION_OOM ? RIG_EVENT_FAILED : RIG_EVENT_ALLOC,
+                   &described) &&
+               add_deferred(state);
+    case ACTION_FREE_REQUESTED:
+        return add_free(state, entry);
+    case ACTION_FREE_COMPLETED:
+        return add_completion(state, entry);
+    case ACTION_SEGMENT_ALLOC:
+        return add_call(state, entry, RIG_RECORDED_ACQUIRE);
+    case ACTION_SEGMENT_MAP:
+        return add_call(state, entry, RIG_RECORDED_MAP);
+    default:
+        return true;
+    }
+}
+
+static bool add_entries(walk *state) {
+    const snapshot_device *device = state->device;
+    /* The recorder can be told to leave completions out. A few requests without any may just wait.
+     */
+    size_t requests = 0;
+    for (size_t i = 0; i < device->history.count && !state->completions_recorded; i++) {
+        state->completions_recorded = snapshot_entry_at(device, i)->action == ACTION_FREE_COMPLETED;
+        requests += snapshot_entry_at(device, i)->action == ACTION_FREE_REQUESTED;
+    }
+    state->completions_recorded |= requests <= device->pending_blocks;
+    for (size_t i = 0; i < device->segments.count; i++) {
+        const uint64_t *pool = device->segments.items[i].names.pool;
+        state->private_segments |= pool[0] || pool[1];
+    }
+    for (; state->at < device->history.count; state->at++) {
+        if (!add_entry(state, snapshot_entry_at(device, state->at)))
+            return rig_failed_at(state->error, "entry %zu: ", state->at);
+    }
+    return add_pending_flush(state) && add_deferred(state) && add_steps(state, INT64_MAX);
+}
+
+/* The snapshot's own figure ends each block at its recorded completion, deferred or not. It is the
+ * most that the history ever adds, which the inherited blocks come on top of. */
+static uint64_t peak_growth(const walk *state) {
+    snapshot_action ending =
+        state->completions_recorded ? ACTION_FREE_COMPLETED : ACTION_FREE_REQUESTED;
+    uint64_t growth = 0; /* Wraps below 0 when inherited blocks go. */
+    int64_t peak = 0;
+    for (size_t i = 0; i < state->device->history.count; i++) {
+        const snapshot_entry *entry = snapshot_entry_at(state->device, i);
+        growth += entry->action == ACTION_ALLOC ? entry->bytes : 0;
+        growth -= entry->action == ending ? entry->bytes : 0;
+        peak = MAX(peak, (int64_t)growth);
+    }
+    return (uint64_t)peak;
+}
+
+bool snapshot_add_events(snapshot_device *device, GError **error) {
+    walk state = {.device = device, .builder = device->builder, .error = error};
+    bool added = add_entries(&state);
+    device->peak_growth_bytes = state.deferred.capacity ? peak_growth(&state) : RIG_UNKNOWN;
+    rig_map_clear(&state.late_streams);
+    rig_map_clear(&state.retired_pools);
+    rig_array_clear(&state.deferred);
+    return added;
+}

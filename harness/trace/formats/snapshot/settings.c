@@ -1,0 +1,82 @@
+/* What a snapshot says beside its memory: the allocator's settings, and where steps ended. */
+#include "trace/formats/snapshot/reader.h"
+
+#include <inttypes.h>
+
+/* The string is only the last one that the program set, so the parsed settings fill its gaps. */
+static bool lacks(const GString *spec, const char *option) {
+    return !strstr(spec->str, option);
+}
+
+static void add_divisions(const rig_objects *objects, rig_ref dict, GString *spec) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    bool any = false;
+    size_t count = 0;
+    const rig_ref *items = rig_objects_items(objects, dict, RIG_TAG_DICT, &count);
+    for (size_t i = 0; i < MIN(count, 64); i += 2) {
+        const char *key = rig_objects_text(objects, items[i]);
+        uint64_t divisions = rig_objects_unbox(objects, items[i + 1]).bits;
+        any |= divisions > 1;
+        g_string_append_printf(list, "%s%.8s:%" PRIu64, i ? "," : "", key ? key : "", divisions);
+    }
+    if (any && lacks(spec, "roundup_power2_divisions"))
+        g_string_append_printf(spec, ",roundup_power2_divisions:[%s]", list->str);
+}
+
+char *snapshot_allocator(const rig_objects *objects, rig_ref settings, bool saw_pages) {
+    GString *spec = g_string_new("torch");
+    const char *text = rig_objects_text(
+        objects, rig_objects_get(objects, settings, WORD(PYTORCH_CUDA_ALLOC_CONF)));
+    if (text && *text)
+        g_string_append_printf(spec, ",%.4096s", text);
+
+    bool expandable = rig_objects_get(objects, settings, WORD(expandable_segments)) == RIG_TRUE;
+    if ((expandable || saw_pages) && lacks(spec, "expandable_segments"))
+        g_string_append(spec, ",expandable_segments:True");
+
+    rig_object split =
+        rig_objects_unbox(objects, rig_objects_get(objects, settings, WORD(max_split_size)));
+    if (split.ref == RIG_UNSIGNED && split.bits < RIG_MAX_BYTES && lacks(spec, "max_split_size_mb"))
+        g_string_append_printf(spec, ",max_split_size_mb:%" PRIu64, split.bits / RIG_MIB);
+
+    rig_object threshold = rig_objects_unbox(
+        objects, rig_objects_get(objects, settings, WORD(garbage_collection_threshold)));
+    double share = 0;
+    memcpy(&share, &threshold.bits, sizeof share);
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    if (threshold.ref == RIG_REAL && share > 0 && lacks(spec, "garbage_collection_threshold"))
+        g_string_append_printf(spec, ",garbage_collection_threshold:%s",
+                               g_ascii_formatd(digits, sizeof digits, "%.15g", share));
+
+    add_divisions(objects, rig_objects_get(objects, settings, WORD(roundup_power2_divisions)),
+                  spec);
+    g_autofree char *raw = g_string_free(spec, false);
+    return g_utf8_make_valid(raw, -1);
+}
+
+static int by_time(const void *a, const void *b) {
+    return rig_compare(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+bool snapshot_read_steps(snapshot_reader *reader, rig_ref annotations, GError **error) {
+    /* The first of these that the file has marks its steps. */
+    static const char *const prefixes[] = {"allocrig.step", "ProfilerStep#", "Optimizer.step#"};
+    const rig_objects *objects = &reader->objects;
+    size_t count = 0;
+    const rig_ref *dicts = rig_objects_items(objects, annotations, RIG_TAG_LIST, &count);
+    for (size_t kind = 0; kind < G_N_ELEMENTS(prefixes) && !reader->step_times_us.count; kind++) {
+        for (size_t i = 0; i < count; i++) {
+            const char *name =
+                rig_objects_text(objects, rig_objects_get(objects, dicts[i], WORD(name)));
+            rig_object time =
+                rig_objects_unbox(objects, rig_objects_get(objects, dicts[i], WORD(time_us)));
+            if (name && g_str_has_prefix(name, prefixes[kind]) && time.ref == RIG_UNSIGNED &&
+                time.bits < INT64_MAX / 1000 &&
+                rig_objects_get(objects, dicts[i], WORD(stage)) == WORD(END) &&
+                !rig_array_push(&reader->step_times_us, (int64_t)time.bits))
+                return rig_no_memory(error);
+        }
+    }
+    rig_array_sort(&reader->step_times_us, by_time);
+    return true;
+}

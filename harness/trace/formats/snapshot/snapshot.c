@@ -1,0 +1,175 @@
+/* PyTorch memory snapshots, as torch.cuda.memory._dump_snapshot writes them. */
+#include "trace/format.h"
+#include "trace/formats/snapshot/pickle.h"
+#include "trace/formats/snapshot/reader.h"
+
+enum { MAX_DEVICES = 256 };
+
+typedef struct {
+    snapshot_reader reader;
+    snapshot_device devices[MAX_DEVICES];
+} snapshot;
+
+static void clear_device(snapshot_device *device) {
+    g_clear_pointer(&device->builder, rig_builder_free);
+    rig_array_clear(&device->history);
+    rig_array_clear(&device->segments);
+    rig_array_clear(&device->by_program);
+}
+
+static void snapshot_free(snapshot *file) {
+    for (size_t i = 0; i < MAX_DEVICES; i++)
+        clear_device(&file->devices[i]);
+    snapshot_reader *reader = &file->reader;
+    rig_objects_clear(&reader->objects);
+    rig_array_clear(&reader->entries);
+    rig_interner_clear(&reader->lanes);
+    g_clear_pointer(&reader->stacks, rig_stacks_unref);
+    rig_map_clear(&reader->stacks_by_list);
+    rig_map_clear(&reader->frames_by_dict);
+    rig_array_clear(&reader->step_times_us);
+    g_free(file);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(snapshot, snapshot_free)
+
+static bool sort_segments_by_device(snapshot *file, rig_ref list, GError **error) {
+    const rig_objects *objects = &file->reader.objects;
+    if (rig_objects_type(objects, list) != RIG_TAG_LIST)
+        return rig_bad_input(error,
+                             "the pickle is not a PyTorch memory snapshot: it has no list of "
+                             "'segments'");
+    size_t count = 0;
+    const rig_ref *dicts = rig_objects_items(objects, list, RIG_TAG_LIST, &count);
+    for (size_t i = 0; i < count; i++) {
+        snapshot_segment segment;
+        rig_object device =
+            rig_objects_unbox(objects, rig_objects_get(objects, dicts[i], WORD(device)));
+        if (!snapshot_read_segment(objects, dicts[i], &segment, error))
+            return rig_failed_at(error, "segment %zu: ", i);
+        if ((device.ref != RIG_UNSIGNED && device.ref != RIG_MISSING) || device.bits >= MAX_DEVICES)
+            return rig_bad_input(error, "segment %zu: its device is not a number below %d", i,
+                                 MAX_DEVICES);
+        if (!rig_array_push(&file->devices[device.bits].segments, segment))
+            return rig_no_memory(error);
+    }
+    return true;
+}
+
+/* The older way to record keeps just one entry by default, which is no history to speak of. */
+static bool has_history(const snapshot_device *device) {
+    for (size_t i = 0; i < device->history.count; i++) {
+        snapshot_action action = snapshot_entry_at(device, i)->action;
+        if (action == ACTION_OOM)
+            return true;
+        if (action <= ACTION_FREE_COMPLETED)
+            return device->history.count > 1 || device->segments.count == 0;
+    }
+    return false;
+}
+
+static bool uses_pages(const rig_recording *recording) {
+    bool found = false;
+    for (size_t i = 0; i < recording->segments.count; i++)
+        found |= recording->segments.items[i].range_address != 0;
+    for (size_t i = 0; i < recording->calls.count; i++)
+        found |= recording->calls.items[i].kind == RIG_RECORDED_MAP;
+    return found;
+}
+
+static bool settle_peaks(const snapshot_device *device, rig_trace *trace, GError **error) {
+    rig_recording *recording = &trace->recording;
+    if (device->peak_growth_bytes != RIG_UNKNOWN) {
+        recording->peak_requested_bytes = device->peak_growth_bytes;
+        for (size_t i = 0; i < trace->inherited; i++)
+            recording->peak_requested_bytes += trace->events.items[i].bytes;
+    }
+    return recording->peak_requested_bytes <= recording->peak_reserved_bytes ||
+           rig_bad_input(error, "the snapshot contradicts itself: more memory is in use than its "
+                                "segments hold");
+}
+
+static rig_trace *build_trace(snapshot_device *device, rig_ref settings, GError **error) {
+    const rig_objects *objects = &device->reader->objects;
+    device->builder = rig_builder_new(device->reader->stacks);
+    bool state_only = !has_history(device);
+    if (state_only)
+        device->history.count = 0;
+    g_autofree char *stated = snapshot_allocator(objects, settings, false);
+    device->collects = strstr(stated, "garbage_collection_threshold") != NULL;
+
+    if (!snapshot_order_segments(device, error) || !snapshot_find_start_segments(device, error) ||
+        !snapshot_study_pressure(device, error) || !snapshot_add_events(device, error) ||
+        !snapshot_reconcile_blocks(device, error))
+        return NULL;
+    g_autoptr(rig_trace) trace = rig_builder_finish(device->builder, error);
+    if (!trace || !snapshot_settle_inherited(trace, error) || !settle_peaks(device, trace, error))
+        return NULL;
+    trace->device_type = g_strdup("cuda");
+    trace->recording.state_only = state_only;
+    trace->recording.allocator =
+        snapshot_allocator(objects, settings, uses_pages(&trace->recording));
+    return g_steal_pointer(&trace);
+}
+
+static bool read_devices(snapshot *file, rig_ref root, GPtrArray *traces, GError **error) {
+    const rig_objects *objects = &file->reader.objects;
+    rig_ref histories = rig_objects_get(objects, root, WORD(device_traces));
+    size_t count = 0;
+    const rig_ref *lists = rig_objects_items(objects, histories, RIG_TAG_LIST, &count);
+    if (count > MAX_DEVICES ||
+        (histories != RIG_MISSING && rig_objects_type(objects, histories) != RIG_TAG_LIST))
+        return rig_bad_input(error, "'device_traces' is not a list of at most %d histories",
+                             MAX_DEVICES);
+    rig_ref settings = rig_objects_get(objects, root, WORD(allocator_settings));
+
+    for (int number = 0; number < MAX_DEVICES; number++) {
+        snapshot_device *device = &file->devices[number];
+        device->reader = &file->reader;
+        if ((size_t)number < count && !snapshot_read_history(device, lists[number], error))
+            return rig_failed_at(error, "device %d: ", number);
+        /* A snapshot of nothing at all still gets a trace, an empty one. */
+        bool last_chance = number == MAX_DEVICES - 1 && traces->len == 0;
+        if (!has_history(device) && device->segments.count == 0 && !last_chance)
+            continue;
+        rig_trace *trace = build_trace(device, settings, error);
+        if (!trace)
+            return rig_failed_at(error, "device %d: ", number);
+        trace->device = trace->events.count || device->segments.count ? number : 0;
+        g_ptr_array_add(traces, trace);
+        clear_device(device);
+    }
+    return true;
+}
+
+static bool read_snapshot(rig_input *input, GPtrArray *traces, GError **error) {
+#define WORD_TEXT(word) #word,
+    static const char *const words[] = {SNAPSHOT_WORDS(WORD_TEXT)};
+    g_autoptr(snapshot) file = g_new0(snapshot, 1);
+    snapshot_reader *reader = &file->reader;
+    const rig_objects *objects = &reader->objects;
+    reader->stacks = rig_stacks_new();
+    rig_ref root = RIG_MISSING;
+    if (!rig_objects_init(&reader->objects, words, G_N_ELEMENTS(words), error) ||
+        !rig_unpickle(input, &reader->objects, snapshot_digest, reader, &root, error))
+        return false;
+
+    bool bare_segments = rig_objects_type(objects, root) == RIG_TAG_LIST;
+    return sort_segments_by_device(
+               file, bare_segments ? root : rig_objects_get(objects, root, WORD(segments)),
+               error) &&
+           snapshot_read_steps(reader, rig_objects_get(objects, root, WORD(external_annotations)),
+                               error) &&
+           read_devices(file, root, traces, error);
+}
+
+static bool recognises(const uint8_t *head, size_t length) {
+    return length >= 2 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5;
+}
+
+const rig_format rig_snapshot_format = {
+    .name = "snapshot",
+    .summary = "a PyTorch memory snapshot (.pickle)",
+    .recognises = recognises,
+    .read = read_snapshot,
+};
