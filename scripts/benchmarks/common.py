@@ -1,0 +1,96 @@
+"""What the benchmarks share: running the program, the baseline, and printing a table."""
+
+import gzip
+import json
+import os
+import pickle
+import subprocess
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("ALLOCRIG_BUILD", ROOT / "build"))
+PROGRAM = BUILD / "allocrig"
+RECORDINGS = ROOT / "workloads" / "recordings"
+MIB = 1 << 20
+
+REAL_MODELS = (
+    "resnet50_train",
+    "gpt2_varlen_train",
+    "llama_lora_checkpointed",
+    "llama_decode",
+    "bert_serving",
+    "moe_train",
+    "gnn_sampled_train",
+)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_bytes: int
+
+
+def snapshot(program: str) -> Path:
+    return RECORDINGS / "snapshots" / f"{program}.pickle.gz"
+
+
+def load_snapshot(program: str) -> dict[str, Any]:
+    """Unpickles one of the project's own recordings."""
+    loaded: dict[str, Any] = pickle.loads(gzip.decompress(snapshot(program).read_bytes()))
+    return loaded
+
+
+def rows(*arguments: object) -> list[dict[str, Any]]:
+    """Runs allocrig and returns the rows of its JSON."""
+    command = [str(PROGRAM), *map(str, arguments), "--json", "-"]
+    results: list[dict[str, Any]] = json.loads(subprocess.check_output(command))["results"]
+    return results
+
+
+def cost(*command: object, repeats: int = 3) -> Cost:
+    """Returns the least wall time and peak resident memory of a few runs of a command."""
+    costs = []
+    for _ in range(repeats):
+        # GNU time, because a child of Python would start with Python's own resident memory.
+        timed = ["time", "--format=%M", *map(str, command)]
+        start = time.perf_counter()
+        done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+        costs.append(Cost(time.perf_counter() - start, 1024 * int(done.stderr.split()[-1])))
+    return Cost(min(c.seconds for c in costs), min(c.peak_bytes for c in costs))
+
+
+def requests_csv(recording: dict[str, Any]) -> str:
+    """Returns the first device's allocations and frees as `op,id,bytes` lines."""
+    lines = ["op,id,bytes"]
+    ids: dict[int, int] = {}
+    allocations = 0
+    for entry in recording["device_traces"][0]:
+        if entry["action"] == "alloc":
+            ids[entry["addr"]] = allocations
+            lines.append(f"alloc,{allocations},{entry['size']}")
+            allocations += 1
+        elif entry["action"] == "free_completed" and entry["addr"] in ids:
+            lines.append(f"free,{ids.pop(entry['addr'])},{entry['size']}")
+    return "\n".join(lines) + "\n"
+
+
+def baseline_rate(requests: str) -> float:
+    """Returns the events per second of the std::set best-fit allocator on `op,id,bytes` lines."""
+    source = Path(__file__).with_name("set_best_fit.cpp")
+    program = BUILD / "set_best_fit"
+    if not program.exists():
+        subprocess.run(["g++", "-O2", source, "-o", program], check=True)
+    return float(subprocess.check_output([program], input=requests, text=True))
+
+
+def print_table(header: Sequence[str], body: Iterable[Sequence[object]]) -> None:
+    """Prints Markdown, with every column but the first aligned right."""
+    print("| " + " | ".join(header) + " |")
+    print("|---|" + "--:|" * (len(header) - 1))
+    for cells in body:
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print()
