@@ -1,4 +1,4 @@
-#include "target/device.h"
+#include "target/device_state.h"
 
 #include <math.h>
 
@@ -11,25 +11,6 @@ struct rig_fence {
     uint64_t handle, serial;
     uint64_t ticket; /* Of the last work queued before it. */
     rig_stream stream;
-};
-
-typedef struct {
-    uint64_t queued, finished;
-} stream_clock;
-
-struct rig_device {
-    rig_target target; /* First, so that a target can be cast back. */
-    const rig_driver *driver;
-    rig_driver_state *state;
-    uint64_t capacity_bytes, limit_bytes;
-    rig_device_counters counters;
-    rig_device_watcher watcher;
-    uint64_t serials;
-    RIG_ARRAY(stream_clock) clocks;
-    bool work_queued; /* Since the last time that all of it was finished. */
-    rig_status fault;
-    rig_message fault_message;
-    GMutex lock;
 };
 
 static bool has_room(const rig_device *device, uint64_t bytes) {
@@ -95,21 +76,20 @@ static rig_status carry_out(rig_device *device, rig_call *call) {
         account(device, call);
         if (device->watcher.sees)
             device->watcher.sees(device->watcher.context, call);
-    } else if (status != RIG_OUT_OF_MEMORY && device->fault == RIG_OK) {
-        device->fault = status;
-        g_strlcpy(device->fault_message.text, why.text, sizeof why.text);
+    } else if (status != RIG_OUT_OF_MEMORY) {
+        rig_device_note_fault(device, status, &why);
     }
     return status;
 }
 
 static rig_device *lock(rig_target *target) {
-    rig_device *device = (rig_device *)target;
-    g_mutex_lock(&device->lock);
+    rig_device *device = rig_device_of(target);
+    pthread_mutex_lock(&device->lock);
     return device;
 }
 
 static void unlock(rig_device *device) {
-    g_mutex_unlock(&device->lock);
+    pthread_mutex_unlock(&device->lock);
 }
 
 static rig_status span_call(rig_target *target, rig_call_kind kind, uint64_t *address,
@@ -208,7 +188,7 @@ static rig_fence *record_fence(rig_target *target, rig_stream stream) {
 static void finish_work(rig_device *device, rig_stream stream, uint64_t ticket, bool waited) {
     if (rig_device_finished(device, stream, ticket))
         return;
-    stream_clock *clock = &device->clocks.items[stream];
+    rig_stream_clock *clock = &device->clocks.items[stream];
     device->counters.waits += waited || ticket > clock->finished + 1;
     clock->finished = ticket;
 }
@@ -279,6 +259,7 @@ rig_device *rig_device_open(const rig_device_setup *setup, GError **error) {
         .destroy_fence = destroy_fence,
         .synchronize = synchronize,
         .usage = usage,
+        .native_stream = rig_device_native_stream,
     };
     device->state = driver->open(setup, &device->target, error);
     if (!device->state)
@@ -289,19 +270,23 @@ rig_device *rig_device_open(const rig_device_setup *setup, GError **error) {
     device->capacity_bytes = setup->capacity_bytes;
     device->limit_bytes = setup->limit_bytes;
     device->counters.estimated_seconds = driver->seconds ? 0 : NAN;
-    g_mutex_init(&device->lock);
+    pthread_mutex_init(&device->lock, NULL);
     return g_steal_pointer(&device);
 }
 
 void rig_device_close(rig_device *device) {
     device->driver->close(device->state);
     rig_array_clear(&device->clocks);
-    g_mutex_clear(&device->lock);
+    pthread_mutex_destroy(&device->lock);
     g_free(device);
 }
 
 rig_target *rig_device_target(rig_device *device) {
     return &device->target;
+}
+
+rig_device *rig_device_of(rig_target *target) {
+    return (rig_device *)target;
 }
 
 const rig_device_counters *rig_device_read(const rig_device *device) {

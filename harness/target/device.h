@@ -31,11 +31,22 @@ void rig_device_close(rig_device *device);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_device, rig_device_close)
 
 rig_target *rig_device_target(rig_device *device);
+rig_device *rig_device_of(rig_target *target);
 /* The counters stay at this address, and up to date. */
 const rig_device_counters *rig_device_read(const rig_device *device);
 void rig_device_watch(rig_device *device, const rig_device_watcher *watcher);
 /* Fails if the driver has failed in any way other than a refusal. */
 bool rig_device_check(const rig_device *device, GError **error);
+
+/* A simulated device has no bytes. On a real one, these copy to and from any address that is in a
+ * region or mapped. A failure is also kept for rig_device_check. */
+bool rig_device_has_bytes(const rig_device *device);
+bool rig_device_write(rig_device *device, uint64_t address, const void *data, size_t length);
+bool rig_device_peek(rig_device *device, uint64_t address, void *data, size_t length);
+
+/* For real devices. See rig_driver. */
+rig_status rig_device_probe(rig_device *device, rig_probe *probe);
+void rig_device_touch(const rig_device *device, uint64_t address, uint64_t bytes);
 
 /* Queues a piece of work on a stream. Returns its ticket, or 0 if the host has no memory. */
 uint64_t rig_device_queue(rig_device *device, rig_stream stream);

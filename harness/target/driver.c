@@ -3,12 +3,12 @@
 #include "base/text.h"
 
 /* One row for each target. ROW(x) names the table rig_x_driver. */
-#define DRIVERS(ROW) ROW(sim)
+#define DRIVERS(ROW) ROW(sim) ROW(cpu) ROW(cuda) ROW(metal)
 
 #define DECLARE(name) extern const rig_driver rig_##name##_driver;
 #define ADDRESS(name) &rig_##name##_driver,
 
-DRIVERS(DECLARE)
+DRIVERS(DECLARE) /* NOLINT(readability-redundant-declaration) */
 
 const rig_driver *const rig_drivers[] = {DRIVERS(ADDRESS) NULL};
 

@@ -24,13 +24,18 @@ typedef enum {
     RIG_CALL_JOIN_FENCE,
     RIG_CALL_DESTROY_FENCE,
     RIG_CALL_SYNCHRONIZE,
+    RIG_CALL_FIND_STREAM, /* No watcher sees the calls from here on. */
+    RIG_CALL_WRITE,
+    RIG_CALL_READ,
 } rig_call_kind;
 
 typedef struct {
     rig_call_kind kind;
     uint64_t address; /* The driver sets it in ACQUIRE and RESERVE_RANGE. */
     uint64_t bytes;
-    uint64_t handle; /* Of the page or fence. The driver sets it in CREATE_PAGE and RECORD_FENCE. */
+    /* Of the page, fence or stream. The driver sets it in CREATE_PAGE, RECORD_FENCE and
+     * FIND_STREAM. In WRITE and READ, it is the address of the host's copy. */
+    uint64_t handle;
     uint64_t serial; /* Of the page or fence: unique on this device, whatever the driver. */
     rig_stream stream;
     bool passed; /* True on entry to QUERY_FENCE. The driver clears it if work is left. */
@@ -46,7 +51,19 @@ typedef struct {
     uint64_t limit_bytes;    /* Hard limit on reserved bytes. May be RIG_UNLIMITED. */
     const rig_trace *trace;  /* What will be replayed. May be NULL. */
     bool restoring;          /* The first calls will rebuild the trace's starting segments. */
+    /* May be NULL. Gives a running program's own CUstreams, in place of streams made for a replay.
+     * It is called under the device's lock. */
+    void *(*program_stream)(void *context, rig_stream stream);
+    void *context;
 } rig_device_setup;
+
+/* What the system says of a real device. Only differences between two probes mean anything. */
+typedef struct {
+    uint64_t used_bytes;  /* Resident memory on the host; the driver's own view on a GPU. */
+    uint64_t held_bytes;  /* What a native allocator is charged for. */
+    uint64_t page_faults; /* May be RIG_UNKNOWN. */
+    bool exhausted;       /* Touching more memory would endanger the machine. */
+} rig_probe;
 
 typedef struct {
     const char *name;
@@ -62,7 +79,14 @@ typedef struct {
     rig_status (*call)(rig_driver_state *state, rig_call *call, rig_message *why);
     /* May be NULL. Returns how long the real device would take over a call. */
     double (*seconds)(const rig_call *call);
+    /* For every driver that is not simulated. */
+    rig_status (*probe)(rig_driver_state *state, rig_probe *probe, rig_message *why);
+    /* May be NULL. Uses a block as a program would, leaving its bytes as they are. Thread-safe. */
+    void (*touch)(const rig_driver_state *state, uint64_t address, uint64_t bytes);
 } rig_driver;
+
+/* The simulated CUDA device, from which other drivers take their addresses. */
+extern const rig_driver rig_sim_driver;
 
 /* Ends with NULL. The first is the default. */
 extern const rig_driver *const rig_drivers[];

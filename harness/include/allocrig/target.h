@@ -61,6 +61,12 @@ struct rig_target {
     void (*synchronize)(rig_target *target);
 
     rig_target_usage (*usage)(rig_target *target);
+
+    /* For native allocators on the cuda target: the GPU's number, its primary CUcontext, and the
+     * CUstream of a stream. NULL is the legacy default stream. */
+    int gpu;
+    void *native_context;
+    void *(*native_stream)(rig_target *target, rig_stream stream);
 };
 
 #endif

@@ -1,0 +1,59 @@
+#include "target/host_memory.h"
+
+#include <allocrig/status.h>
+#include <glib.h>
+#include <sys/resource.h>
+
+/* Returns the number after `key` in a file, or RIG_UNKNOWN if there is none. */
+static uint64_t read_number(const char *folder, const char *name, const char *key) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    g_autofree char *text = NULL;
+    const char *found = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, key) : NULL;
+    if (!found)
+        return RIG_UNKNOWN;
+    char *end = NULL;
+    uint64_t number = g_ascii_strtoull(found + strlen(key), &end, 10);
+    return end == found + strlen(key) ? RIG_UNKNOWN : number;
+}
+
+/* The names that one version of control groups uses. */
+typedef struct {
+    const char *membership, *root, *limit_file, *anonymous_key;
+} group_layout;
+
+/* A group's file cache can be dropped, so only its anonymous memory counts against its limit. */
+static uint64_t room_in_groups(const group_layout *layout, const char *memberships) {
+    const char *line = strstr(memberships, layout->membership);
+    if (!line)
+        return RIG_UNLIMITED;
+    line += strlen(layout->membership);
+    g_autofree char *folder = g_strdup_printf("%s/%.*s", layout->root, (int)strcspn(line, "\n"), line);
+    uint64_t room_bytes = RIG_UNLIMITED;
+    for (; strlen(folder) >= strlen(layout->root); *strrchr(folder, '/') = '\0') {
+        uint64_t limit_bytes = read_number(folder, layout->limit_file, "");
+        if (limit_bytes >= RIG_MAX_BYTES)
+            continue;
+        uint64_t used_bytes = read_number(folder, "memory.stat", layout->anonymous_key);
+        used_bytes = used_bytes == RIG_UNKNOWN ? 0 : MIN(used_bytes, limit_bytes);
+        room_bytes = MIN(room_bytes, limit_bytes - used_bytes);
+    }
+    return room_bytes;
+}
+
+uint64_t rig_available_host_bytes(void) {
+    static const group_layout layouts[] = {
+        {"0::/", "/sys/fs/cgroup", "memory.max", "anon "},
+        {":memory:/", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "},
+    };
+    uint64_t kib = read_number("/proc", "meminfo", "MemAvailable:");
+    uint64_t bytes = kib == RIG_UNKNOWN ? RIG_UNLIMITED : kib * RIG_KIB;
+
+    g_autofree char *memberships = NULL;
+    g_file_get_contents("/proc/self/cgroup", &memberships, NULL, NULL);
+    for (size_t i = 0; memberships && i < G_N_ELEMENTS(layouts); i++) {
+        uint64_t room_bytes = room_in_groups(&layouts[i], memberships);
+        bytes = MIN(bytes, room_bytes);
+    }
+    struct rlimit addresses;
+    return getrlimit(RLIMIT_AS, &addresses) == 0 ? MIN(bytes, addresses.rlim_cur) : bytes;
+}
