@@ -2,7 +2,7 @@
 #ifndef ALLOCRIG_BASE_STATISTICS_H
 #define ALLOCRIG_BASE_STATISTICS_H
 
-#include <stddef.h>
+#include <glib.h>
 
 typedef struct {
     double median;    /* NaN for no samples. */
@@ -11,6 +11,11 @@ typedef struct {
 
 /* The interval runs between two of the samples, chosen by the binomial distribution. */
 rig_estimate rig_estimate_median(const double *samples, size_t count);
+
+/* The same for an array of doubles. */
+static inline rig_estimate rig_estimate_of(const GArray *samples) {
+    return rig_estimate_median((const void *)samples->data, samples->len);
+}
 
 /* The two-sided p-value of the Mann-Whitney U test. As in SciPy, it is exact if there are no ties
  * and one side has at most eight samples, and is otherwise the normal approximation, corrected for

@@ -72,7 +72,7 @@ static const double *numbers(const GArray *values) {
 }
 
 static double median_of(const GArray *values) {
-    return rig_estimate_median(numbers(values), values->len).median;
+    return rig_estimate_of(values).median;
 }
 
 static double read_value(const cJSON *row, rig_metric_id metric) {
