@@ -31,6 +31,7 @@ if(ALLOCRIG_SANITIZE)
   add_link_options(-fsanitize=${ALLOCRIG_SANITIZE})
 endif()
 
+include(cmake/packages.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.72 libcjson zlib libxxhash yajl)

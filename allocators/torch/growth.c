@@ -3,7 +3,7 @@
 #include "state.h"
 
 static uint64_t reserved_bytes(const rig_allocator *torch) {
-    return torch->heap.target->usage(torch->heap.target).reserved_bytes;
+    return rig_heap_usage(&torch->heap).reserved_bytes;
 }
 
 rig_status torch_add_range(rig_allocator *torch, rig_pool *pool, bool small, rig_chunk **hole) {
@@ -148,7 +148,7 @@ rig_status torch_grow(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_
         status = ask_driver(torch, pool, bytes, chunk);
     if (status == RIG_OUT_OF_MEMORY) {
         /* PyTorch does not search the pool again, though the wait may have freed a fit. */
-        torch->retries++;
+        torch->heap.retries++;
         torch_flush(torch);
         status = ask_driver(torch, pool, bytes, chunk);
     }

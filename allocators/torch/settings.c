@@ -1,6 +1,7 @@
 #include "settings.h"
 
-#include <stdio.h>
+#include "../parts/policy.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,17 +58,8 @@ const rig_option torch_options[] = {
     {0},
 };
 
-static rig_status refuse(rig_message *why, const char *reason) {
-    snprintf(why->text, sizeof why->text, "%s", reason);
-    return RIG_INVALID;
-}
-
-static unsigned floor_log2(uint64_t number) {
-    return 63 - (unsigned)__builtin_clzll(number);
-}
-
 static unsigned division_slot(uint64_t mib) {
-    unsigned slot = floor_log2(mib | 1);
+    unsigned slot = rig_floor_log2(mib | 1);
     return slot < TORCH_DIVISION_SLOTS ? slot : TORCH_DIVISION_SLOTS - 1;
 }
 
@@ -132,20 +124,20 @@ rig_status torch_settings_read(torch_settings *settings, const rig_value *values
         .memory_fraction = values[MEMORY_FRACTION].ratio,
     };
     if (values[BACKEND].choice == BACKEND_ASYNC)
-        return refuse(why, "backend:cudaMallocAsync is the driver's own pool, which needs the cuda "
+        return rig_refuse(why, "backend:cudaMallocAsync is the driver's own pool, which needs the cuda "
                            "target: use -a cuda-async -t cuda");
     if (settings->max_split_bytes < settings->large_segment_bytes ||
         settings->max_rounding_bytes < settings->large_segment_bytes)
-        return refuse(why, "max_split_size_mb and max_non_split_rounding_mb must be at least "
+        return rig_refuse(why, "max_split_size_mb and max_non_split_rounding_mb must be at least "
                            "large_segment_size_mb (20 by default)");
     if (values[COLLECT_THRESHOLD].given &&
         (settings->collect_threshold <= 0 || settings->collect_threshold >= 1))
-        return refuse(why, "garbage_collection_threshold must be above 0 and below 1");
+        return rig_refuse(why, "garbage_collection_threshold must be above 0 and below 1");
     if (settings->expandable && settings->large_segment_bytes % TORCH_SMALL_SEGMENT_BYTES)
-        return refuse(why, "with expandable_segments, large_segment_size_mb must be even: the "
+        return rig_refuse(why, "with expandable_segments, large_segment_size_mb must be even: the "
                            "driver maps memory in steps of 2 MiB");
     if (values[DIVISIONS].given && !read_divisions(settings->divisions, values[DIVISIONS].text))
-        return refuse(why, "roundup_power2_divisions takes a power of two, or a list of powers of "
+        return rig_refuse(why, "roundup_power2_divisions takes a power of two, or a list of powers of "
                            "two such as [256:1,512:2,>:8]");
     for (unsigned i = 0; i < TORCH_DIVISION_SLOTS; i++)
         settings->divided |= settings->divisions[i] > 1;
@@ -156,8 +148,8 @@ uint64_t torch_divided_bytes(const torch_settings *settings, uint64_t bytes) {
     uint64_t divisions = settings->divisions[division_slot(bytes / RIG_MIB)];
     if (divisions <= 1 || bytes <= TORCH_MIN_BLOCK_BYTES * divisions)
         return rig_round_up(bytes, TORCH_MIN_BLOCK_BYTES);
-    uint64_t step = UINT64_C(1) << (floor_log2(bytes) - floor_log2(divisions));
-    return (bytes + step - 1) & ~(step - 1);
+    uint64_t step = UINT64_C(1) << (rig_floor_log2(bytes) - rig_floor_log2(divisions));
+    return rig_align_up(bytes, step);
 }
 
 uint64_t torch_segment_bytes(const torch_settings *settings, uint64_t block_bytes) {

@@ -2,8 +2,8 @@
 #ifndef ALLOCRIG_TORCH_STATE_H
 #define ALLOCRIG_TORCH_STATE_H
 
-#include "../parts/heap.h"
 #include "../parts/pending.h"
+#include "../parts/policy.h"
 #include "settings.h"
 
 /* The two pools of one stream, in the default pool or in a private one. */
@@ -23,7 +23,6 @@ struct rig_allocator {
     torch_settings settings;
     torch_lane *lanes;
     uint64_t limit_bytes;
-    uint64_t retries;
     rig_status (*on_miss)(void *context);
     void *context;
     rig_segment *restored_range; /* The range that `restore` last filled, ... */

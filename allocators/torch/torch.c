@@ -24,35 +24,32 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
                          rig_message *why) {
     torch_settings settings;
     rig_status status = torch_settings_read(&settings, setup->values, why);
+    if (status == RIG_OK)
+        status = rig_policy_create(setup, sizeof(rig_allocator), allocator);
     if (status != RIG_OK)
         return status;
-    rig_allocator *torch = malloc(sizeof *torch);
-    if (!torch)
-        return RIG_NO_HOST_MEMORY;
-    *torch = (rig_allocator){.pending = {.target = setup->target},
-                             .settings = settings,
-                             .limit_bytes = setup->limit_bytes,
-                             .on_miss = setup->on_miss,
-                             .context = setup->context};
-    rig_heap_init(&torch->heap, setup);
+    rig_allocator *torch = *allocator;
+    torch->pending.target = setup->target;
+    torch->settings = settings;
+    torch->limit_bytes = setup->limit_bytes;
+    torch->on_miss = setup->on_miss;
+    torch->context = setup->context;
     if (settings.memory_fraction < 1) {
         uint64_t share = (uint64_t)(settings.memory_fraction * (double)setup->target->device_bytes);
         if (share < torch->limit_bytes)
             torch->limit_bytes = share;
     }
-    *allocator = torch;
     return RIG_OK;
 }
 
 static void destroy(rig_allocator *torch) {
     rig_pending_clear(&torch->pending, &torch->heap);
-    rig_heap_clear(&torch->heap);
     for (torch_lane *lane = torch->lanes, *next; lane; lane = next) {
         next = lane->next;
         free(lane);
     }
     free(torch->lanes_by_stream);
-    free(torch);
+    rig_policy_destroy(torch);
 }
 
 /* Returns NULL if the lane is new and the host has no memory for it. */
@@ -117,10 +114,8 @@ RIG_HOT rig_chunk *search(const torch_settings *settings, const rig_pool *pool, 
 
 static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const rig_origin *origin,
                            rig_block *block) {
-    if (RIG_UNLIKELY(requested_bytes == 0)) {
-        *block = (rig_block){0};
-        return RIG_OK;
-    }
+    if (RIG_UNLIKELY(requested_bytes == 0))
+        return rig_grant_nothing(block);
     if (RIG_UNLIKELY(torch->pending.busy))
         rig_pending_collect(&torch->pending, false, torch_reclaim, torch);
     torch_lane *lane = lane_of(torch, origin);
@@ -176,16 +171,6 @@ static void retire_pool(rig_allocator *torch, uint32_t pool_id) {
     }
 }
 
-static void measure(rig_allocator *torch, rig_allocator_figures *figures) {
-    if (torch->heap.measured)
-        rig_census_read(&torch->heap.census, figures);
-    figures->retries = torch->retries;
-}
-
-static void walk(rig_allocator *torch, rig_span_visitor *visit, void *context) {
-    rig_heap_walk(&torch->heap, visit, context);
-}
-
 const rig_allocator_table rig_torch_allocator = {
     RIG_ALLOCATOR_HEADER,
     .name = "torch",
@@ -202,8 +187,8 @@ const rig_allocator_table rig_torch_allocator = {
     .use_on_stream = use_on_stream,
     .flush = torch_flush,
     .retire_pool = retire_pool,
-    .measure = measure,
-    .walk = walk,
+    .measure = rig_policy_measure,
+    .walk = rig_policy_walk,
     .restore = torch_restore,
     .evict = torch_evict,
 };

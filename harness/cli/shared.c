@@ -89,7 +89,7 @@ static bool keep_chosen_device(GPtrArray *traces, const char *operand, GError **
 }
 
 GPtrArray *rig_load_operand(const char *operand, GError **error) {
-    g_autoptr(GPtrArray) traces = rig_resolve_traces(operand, error);
+    g_autoptr(GPtrArray) traces = rig_resolve_for_target(operand, rig_arguments.target, error);
     if (!traces || (rig_arguments.device && !keep_chosen_device(traces, operand, error)))
         return NULL;
     for (unsigned i = 0; rig_arguments.label && i < traces->len; i++) {

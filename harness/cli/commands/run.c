@@ -1,3 +1,4 @@
+#include "cli/shard.h"
 #include "cli/shared.h"
 #include "report/run_row.h"
 
@@ -63,7 +64,8 @@ static int run(const char *const *operands, GError **error) {
     g_autoptr(cJSON) document = rig_document_new("run", target->text, 0);
     state.allocators = allocators;
     state.document = document;
-    return rig_visit_traces(operands, true, run_trace, &state, error) && rig_save(document, error)
+    g_autofree const char **chosen = rig_shard_operands(operands, document, error);
+    return chosen && rig_visit_traces(chosen, true, run_trace, &state, error) && rig_save(document, error)
                ? RIG_EXIT_DONE
                : RIG_EXIT_ERROR;
 }
@@ -79,6 +81,6 @@ const rig_command rig_run_command = {
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {rig_allocator_options, rig_target_options, rig_bounds_options, rig_trace_options,
-                rig_json_options},
+                rig_shard_options, rig_json_options},
     .run = run,
 };

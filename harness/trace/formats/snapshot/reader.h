@@ -86,7 +86,8 @@ typedef struct {
     rig_builder *builder;
     RIG_ARRAY(uint32_t) history;          /* Indexes the reader's entries. */
     RIG_ARRAY(snapshot_segment) segments; /* The final state, in address order. */
-    size_t pending_blocks;                /* In the final state. */
+    RIG_ARRAY(snapshot_block) blocks; /* Its live blocks, likewise. */
+    size_t pending_blocks;
     uint64_t start_reserved_bytes;
     /* Where events were reordered: the most requested bytes that the history adds. */
     uint64_t peak_growth_bytes;

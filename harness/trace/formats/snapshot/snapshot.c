@@ -14,6 +14,7 @@ static void clear_device(snapshot_device *device) {
     g_clear_pointer(&device->builder, rig_builder_free);
     rig_array_clear(&device->history);
     rig_array_clear(&device->segments);
+    rig_array_clear(&device->blocks);
     rig_array_clear(&device->by_program);
 }
 

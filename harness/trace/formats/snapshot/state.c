@@ -68,44 +68,23 @@ static bool read_block(const rig_objects *objects, rig_ref dict, uint64_t addres
             rig_bad_input(error, "a block is smaller than the request that it serves"));
 }
 
-typedef bool block_visitor(snapshot_device *device, const snapshot_segment *segment,
-                           const snapshot_block *block, size_t *tally, GError **error);
-
-static bool visit_segment(snapshot_device *device, const snapshot_segment *segment,
-                          block_visitor *visit, size_t *tally, GError **error) {
+static bool read_live_blocks(snapshot_device *device, const snapshot_segment *segment, GError **error) {
     const rig_objects *objects = &device->reader->objects;
     size_t count = 0;
     const rig_ref *dicts = rig_objects_items(objects, segment->blocks, RIG_TAG_LIST, &count);
     uint64_t offset = 0;
     for (size_t i = 0; i < count && offset <= segment->bytes; i++) {
         snapshot_block block;
-        if (!read_block(objects, dicts[i], segment->address + offset, &block, error) ||
-            (block.live && !visit(device, segment, &block, tally, error)))
+        if (!read_block(objects, dicts[i], segment->address + offset, &block, error))
             return false;
+        if (block.live && !rig_array_push(&device->blocks, block))
+            return rig_no_memory(error);
+        device->pending_blocks += block.pending;
         offset += block.bytes;
     }
     return offset == segment->bytes ||
            rig_bad_input(error, "its blocks do not add up to its size of %" PRIu64 " bytes",
                          segment->bytes);
-}
-
-static bool visit_blocks(snapshot_device *device, block_visitor *visit, size_t *tally,
-                         GError **error) {
-    for (size_t i = 0; i < device->segments.count; i++) {
-        const snapshot_segment *segment = &device->segments.items[i];
-        if (!visit_segment(device, segment, visit, tally, error))
-            return rig_failed_at(error,
-                                 "the snapshot contradicts itself: segment at 0x%" PRIx64 ": ",
-                                 segment->address);
-    }
-    return true;
-}
-
-static bool count_pending(snapshot_device *device, const snapshot_segment *segment,
-                          const snapshot_block *block, size_t *pending_blocks, GError **error) {
-    (void)device, (void)segment, (void)error;
-    *pending_blocks += block->pending;
-    return true;
 }
 
 static int by_address(const void *a, const void *b) {
@@ -125,8 +104,11 @@ bool snapshot_order_segments(snapshot_device *device, GError **error) {
         total_bytes += segment->bytes;
         if (total_bytes > RIG_MAX_BYTES)
             return rig_bad_input(error, "the segments add up to more than 2^62 bytes");
+        if (!read_live_blocks(device, segment, error))
+            return rig_failed_at(error, "the snapshot contradicts itself: segment at 0x%" PRIx64 ": ",
+                                 segment->address);
     }
-    return visit_blocks(device, count_pending, &device->pending_blocks, error);
+    return true;
 }
 
 static int against_segment(const void *key, const void *item) {
@@ -142,19 +124,32 @@ snapshot_segment *snapshot_segment_holding(const snapshot_device *device, uint64
                : NULL;
 }
 
-static bool reconcile(snapshot_device *device, const snapshot_segment *segment,
-                      const snapshot_block *block, size_t *live_blocks, GError **error) {
-    ++*live_blocks;
-    bool stated = block->requested_bytes != RIG_UNKNOWN;
-    const rig_event *known = rig_builder_find(device->builder, block->address);
-    if (known)
-        return (stated ? known->bytes == block->requested_bytes : known->bytes <= block->bytes) ||
-               rig_bad_input(error, "the block at 0x%" PRIx64 " has another size in the history",
-                             block->address);
+/* Drops the blocks whose memory the history gave to another. Recording may stop before the dump,
+ * and these were made in between. */
+static void drop_later_blocks(snapshot_device *device) {
+    snapshot_block *blocks = device->blocks.items;
+    for (size_t i = 0; i < device->history.count; i++) {
+        const snapshot_entry *entry = snapshot_entry_at(device, i);
+        if (entry->action != ACTION_ALLOC && !snapshot_grows(entry))
+            continue;
+        size_t low = 0;
+        for (size_t high = device->blocks.count; low < high;) {
+            size_t middle = low + (high - low) / 2;
+            if (blocks[middle].address + blocks[middle].bytes <= entry->address)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        for (; low < device->blocks.count && blocks[low].address < entry->address + entry->bytes; low++)
+            blocks[low].live = false;
+    }
+}
 
+static bool inherit(snapshot_device *device, const snapshot_block *block, GError **error) {
     rig_entry entry = {.key = block->address,
-                       .bytes = stated ? block->requested_bytes : block->bytes,
+                       .bytes = MIN(block->requested_bytes, block->bytes),
                        .address = block->address};
+    const snapshot_segment *segment = snapshot_segment_holding(device, block->address);
     if (!snapshot_stack(device->reader, block->frames, &entry.stack, error) ||
         !rig_builder_origin(device->builder, &segment->names, &entry.origin, error) ||
         !rig_builder_inherit(device->builder, &entry, block->bytes, error))
@@ -167,14 +162,28 @@ static bool reconcile(snapshot_device *device, const snapshot_segment *segment,
 }
 
 bool snapshot_reconcile_blocks(snapshot_device *device, GError **error) {
-    size_t live_blocks = 0;
-    if (!visit_blocks(device, reconcile, &live_blocks, error))
-        return false;
-    /* With no segments at all, the state was left out rather than empty. */
-    size_t open_blocks = rig_builder_open_blocks(device->builder);
-    return device->segments.count == 0 || open_blocks == live_blocks ||
-           rig_bad_input(error,
-                         "the snapshot contradicts itself: its history leaves %zu blocks live that "
-                         "its segments do not have",
-                         open_blocks - live_blocks);
+    size_t unknown = 0;
+    uint64_t resized_address = 0;
+    for (size_t i = 0; i < device->blocks.count; i++) {
+        snapshot_block block = device->blocks.items[i];
+        const rig_event *known = rig_builder_find(device->builder, block.address);
+        if (!known)
+            device->blocks.items[unknown++] = block;
+        else if (block.requested_bytes != RIG_UNKNOWN && block.requested_bytes != known->bytes)
+            resized_address = block.address;
+    }
+    /* Blocks that only the history has were freed after recording stopped. */
+    bool stopped_early = device->blocks.count - unknown < rig_builder_open_blocks(device->builder);
+    if (resized_address && !stopped_early)
+        return rig_bad_input(error, "the snapshot contradicts itself: the block at 0x%" PRIx64
+                             " has another size in the history", resized_address);
+
+    device->blocks.count = unknown;
+    if (unknown)
+        drop_later_blocks(device);
+    for (size_t i = 0; i < unknown; i++) {
+        if (device->blocks.items[i].live && !inherit(device, &device->blocks.items[i], error))
+            return false;
+    }
+    return true;
 }
