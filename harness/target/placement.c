@@ -111,37 +111,63 @@ rig_status rig_placement_choose(rig_placement *placement, uint64_t bytes, bool a
     return take_in_arena(placement, home, *address, bytes) ? RIG_OK : RIG_OUT_OF_MEMORY;
 }
 
+/* Returns the arena that holds a recorded address, making one that reaches towards `end` if there
+ * is none. */
+static arena *arena_for_claim(rig_placement *placement, uint64_t address, uint64_t end) {
+    arena *home = arena_holding(placement, address);
+    if (home)
+        return home;
+    uint64_t start = address - address % ARENA_STEP_BYTES;
+    end = rig_round_up(end, ARENA_STEP_BYTES);
+    GTreeNode *above = g_tree_upper_bound(placement->by_address, &address);
+    if (above)
+        end = MIN(end, ((const arena *)g_tree_node_value(above))->address);
+    bool taken = lay_out_space(placement, end) &&
+                 rig_first_fit_take_at(&placement->space, mirror(placement, start, end - start),
+                                       end - start);
+    return taken ? add_arena(placement, start, end - start) : NULL;
+}
+
+/* A recorded span may lie across several of our arenas, which only guess at the driver's. */
+static uint64_t bytes_inside(const arena *home, uint64_t address, uint64_t end) {
+    return MIN(end, home->address + home->bytes) - address;
+}
+
 bool rig_placement_claim(rig_placement *placement, uint64_t address, uint64_t bytes) {
-    bytes = rig_round_up(bytes, GRAIN_BYTES);
     if (address % GRAIN_BYTES || address < ARENA_STEP_BYTES || address >= RIG_MAX_BYTES)
         return false;
-    arena *home = arena_holding(placement, address);
-    if (!home) {
-        uint64_t start = address - address % ARENA_STEP_BYTES;
-        uint64_t arena_bytes = rig_round_up(address + bytes, ARENA_STEP_BYTES) - start;
-        if (!lay_out_space(placement, start + arena_bytes) ||
-            !rig_first_fit_take_at(&placement->space, mirror(placement, start, arena_bytes),
-                                   arena_bytes))
+    uint64_t end = address + rig_round_up(bytes, GRAIN_BYTES);
+    for (uint64_t at = address; at < end; at += bytes) {
+        arena *home = arena_for_claim(placement, at, end);
+        bytes = home ? bytes_inside(home, at, end) : 0;
+        if (!take_in_arena(placement, home, at, bytes)) {
+            rig_placement_return(placement, address, at - address);
             return false;
-        home = add_arena(placement, start, arena_bytes);
+        }
     }
-    return take_in_arena(placement, home, address, bytes);
+    return true;
+}
+
+static bool drop_arena(rig_placement *placement, arena *empty) {
+    uint64_t bytes = rig_round_up(empty->bytes, ARENA_STEP_BYTES);
+    rig_first_fit_take_at(&placement->room, empty->rank, empty->bytes);
+    bool given =
+        rig_first_fit_give(&placement->space, mirror(placement, empty->address, bytes), bytes);
+    g_tree_remove(placement->by_rank, &empty->rank);
+    g_tree_remove(placement->by_address, &empty->address);
+    return given;
 }
 
 rig_status rig_placement_return(rig_placement *placement, uint64_t address, uint64_t bytes) {
-    arena *home = arena_holding(placement, address);
-    if (!home)
-        return RIG_INVALID;
-    if (!rig_first_fit_give(&placement->room, home->rank + (address - home->address),
-                            rig_round_up(bytes, GRAIN_BYTES)))
-        return RIG_NO_HOST_MEMORY;
-    if (--home->spans > 0)
-        return RIG_OK;
-    uint64_t arena_bytes = rig_round_up(home->bytes, ARENA_STEP_BYTES);
-    rig_first_fit_take_at(&placement->room, home->rank, home->bytes);
-    bool given = rig_first_fit_give(&placement->space,
-                                    mirror(placement, home->address, arena_bytes), arena_bytes);
-    g_tree_remove(placement->by_rank, &home->rank);
-    g_tree_remove(placement->by_address, &home->address);
-    return given ? RIG_OK : RIG_NO_HOST_MEMORY;
+    for (uint64_t end = address + rig_round_up(bytes, GRAIN_BYTES); address < end;
+         address += bytes) {
+        arena *home = arena_holding(placement, address);
+        if (!home)
+            return RIG_INVALID;
+        bytes = bytes_inside(home, address, end);
+        if (!rig_first_fit_give(&placement->room, home->rank + (address - home->address), bytes) ||
+            (--home->spans == 0 && !drop_arena(placement, home)))
+            return RIG_NO_HOST_MEMORY;
+    }
+    return RIG_OK;
 }

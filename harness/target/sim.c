@@ -55,14 +55,16 @@ static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *w
     switch (call->kind) {
     case RIG_CALL_ACQUIRE:
     case RIG_CALL_RESERVE_RANGE:
-        if (!recorded)
-            return rig_placement_choose(sim->placement, call->bytes, call->kind != RIG_CALL_ACQUIRE,
-                                        &call->address);
-        /* The size of a recorded range is unknown, and other drivers pack regions differently. */
-        if (call->kind == RIG_CALL_ACQUIRE &&
+        /* The size of a recorded range is unknown, so it cannot be claimed. */
+        if (recorded && call->kind == RIG_CALL_RESERVE_RANGE &&
+            rig_map_get(&sim->borrowed, call->address) == RIG_ABSENT)
+            return borrow(sim, call->address);
+        if (recorded && call->kind == RIG_CALL_ACQUIRE &&
             rig_placement_claim(sim->placement, call->address, call->bytes))
             return RIG_OK;
-        return borrow(sim, call->address);
+        rig_script_stop(&sim->script);
+        return rig_placement_choose(sim->placement, call->bytes, call->kind != RIG_CALL_ACQUIRE,
+                                    &call->address);
     case RIG_CALL_RELEASE:
     case RIG_CALL_DROP_RANGE:
         if (rig_map_take(&sim->borrowed, call->address) != RIG_ABSENT)
