@@ -1,0 +1,54 @@
+#include "analysis/diagnose/lines.h"
+
+rig_tally rig_tally_new(const rig_trace *trace) {
+    size_t count = rig_site_index(rig_stacks_frame_count(trace->stacks));
+    return (rig_tally){g_new0(rig_line, count), count};
+}
+
+static int largest_first(const void *a, const void *b) {
+    const rig_line *x = a;
+    const rig_line *y = b;
+    return x->bytes != y->bytes ? rig_compare(y->bytes, x->bytes) : rig_compare(x->site, y->site);
+}
+
+rig_lines rig_tally_finish(rig_tally *tally) {
+    rig_lines lines = {g_steal_pointer(&tally->by_site), 0, tally->count};
+    for (size_t i = 0; i < tally->count; i++) {
+        if (lines.items[i].bytes)
+            lines.items[lines.count++] = lines.items[i];
+    }
+    rig_array_sort(&lines, largest_first);
+    return lines;
+}
+
+rig_site rig_tally_winner(rig_tally *tally) {
+    rig_lines lines = rig_tally_finish(tally);
+    rig_site site = lines.count ? lines.items[0].site : RIG_SITE_NONE;
+    rig_array_clear(&lines);
+    return site;
+}
+
+rig_line rig_lines_from(const rig_lines *lines, size_t first) {
+    rig_line sum = {RIG_SITE_NONE};
+    for (size_t i = first; i < lines->count; i++) {
+        sum.bytes += lines->items[i].bytes;
+        sum.blocks += lines->items[i].blocks;
+    }
+    return sum;
+}
+
+uint32_t *rig_live_blocks(const rig_trace *trace, size_t end, GError **error) {
+    size_t slots = (size_t)trace->summary.slots + 1;
+    uint32_t *births = g_try_new(uint32_t, slots);
+    if (!births) {
+        rig_no_memory(error);
+        return NULL;
+    }
+    memset(births, 0xff, slots * sizeof *births);
+    for (size_t i = 0; i < end; i++) {
+        const rig_event *event = &trace->events.items[i];
+        if (event->kind <= RIG_EVENT_FREE_LATE)
+            births[event->slot] = event->kind == RIG_EVENT_ALLOC ? (uint32_t)i : RIG_ABSENT;
+    }
+    return births;
+}

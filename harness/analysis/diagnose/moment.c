@@ -1,0 +1,127 @@
+#include "analysis/diagnose/moment.h"
+
+#include "analysis/diagnose/lines.h"
+#include "base/progress.h"
+
+enum { PROGRESS_STRIDE = 1 << 20 };
+
+bool rig_survey_replay(const rig_job *job, rig_sites *sites, rig_survey *survey, GError **error) {
+    g_autoptr(rig_replay) replay = rig_replay_open(job, error);
+    if (!replay)
+        return false;
+    const rig_trace *trace = job->trace;
+    const rig_device_counters *counters = rig_device_read(rig_replay_device(replay));
+    rig_tally growers = rig_tally_new(trace);
+    rig_usage fullest = rig_replay_usage(replay);
+    uint64_t reserved_bytes = fullest.reserved_bytes;
+    survey->fullest_event = rig_replay_position(replay);
+    for (size_t i = survey->fullest_event; i < trace->events.count; i++) {
+        if (i % PROGRESS_STRIDE == PROGRESS_STRIDE - 1)
+            rig_progress("diagnosing", i, trace->events.count);
+        if (trace->events.items[i].kind != RIG_EVENT_ALLOC)
+            continue;
+        if (!rig_replay_advance(replay, i + 1))
+            break;
+        if (counters->reserved_bytes > reserved_bytes)
+            rig_tally_add(&growers, rig_site_of_event(sites, i),
+                          counters->reserved_bytes - reserved_bytes, 1);
+        reserved_bytes = counters->reserved_bytes;
+        if (reserved_bytes < fullest.reserved_bytes)
+            continue;
+        rig_usage now = rig_replay_usage(replay);
+        if (reserved_bytes > fullest.reserved_bytes ||
+            now.requested_bytes > fullest.requested_bytes) {
+            fullest = now;
+            survey->fullest_event = i + 1;
+        }
+    }
+    survey->grower = rig_tally_winner(&growers);
+    rig_replay_advance(replay, SIZE_MAX);
+    return rig_replay_outcome(replay, &survey->outcome, error);
+}
+
+/* A native allocator may count less than its blocks, so no part is allowed below zero. */
+static rig_split split_reserved(const rig_outcome *outcome, size_t event) {
+    const rig_usage *now = &outcome->now;
+    uint64_t free_bytes = now->reserved_bytes - MIN(now->allocated_bytes, now->reserved_bytes);
+    uint64_t stranded_bytes = outcome->figures.stranded_bytes;
+    stranded_bytes = stranded_bytes == RIG_UNKNOWN ? 0 : MIN(stranded_bytes, free_bytes);
+    return (rig_split){
+        .event = event,
+        .reserved_bytes = now->allocated_bytes + free_bytes,
+        .live_bytes = now->live_bytes,
+        .rounding_bytes = now->allocated_bytes - now->requested_bytes,
+        .cache_bytes = free_bytes - stranded_bytes,
+        .stranded_bytes = stranded_bytes,
+        .pending_bytes = now->requested_bytes - now->live_bytes,
+        .largest_free_bytes = outcome->figures.largest_free_bytes,
+    };
+}
+
+typedef struct {
+    rig_moment *moment;
+    rig_pinned_segment current;
+} ranking;
+
+static void rank_segment(ranking *state) {
+    rig_moment *moment = state->moment;
+    if (!state->current.stranded_bytes)
+        return;
+    size_t place = moment->pinned_count;
+    moment->pinned_count = MIN(place + 1, RIG_MAX_PINNED_SEGMENTS);
+    for (; place && moment->pinned[place - 1].stranded_bytes < state->current.stranded_bytes;
+         place--) {
+        if (place < RIG_MAX_PINNED_SEGMENTS)
+            moment->pinned[place] = moment->pinned[place - 1];
+    }
+    if (place < RIG_MAX_PINNED_SEGMENTS)
+        moment->pinned[place] = state->current;
+}
+
+static void visit_span(void *context, const rig_span *span) {
+    ranking *state = context;
+    if (span->kind == RIG_SPAN_SEGMENT) {
+        rank_segment(state);
+        state->current = (rig_pinned_segment){span->address, span->bytes};
+    } else if (span->kind == RIG_SPAN_FREE) {
+        state->current.stranded_bytes += span->stranded_bytes;
+    }
+}
+
+static bool blame_blocks(const rig_replay *replay, const rig_trace *trace, rig_sites *sites,
+                         rig_moment *moment, GError **error) {
+    g_autofree uint32_t *births = rig_live_blocks(trace, rig_replay_position(replay), error);
+    for (size_t i = 0; births && i < moment->pinned_count; i++) {
+        rig_pinned_segment *segment = &moment->pinned[i];
+        rig_tally tally = rig_tally_new(trace);
+        for (uint32_t slot = 0; slot < trace->summary.slots; slot++) {
+            if (births[slot] != RIG_ABSENT &&
+                rig_replay_block(replay, slot)->address - segment->address < segment->bytes)
+                rig_tally_add(&tally, rig_site_of_event(sites, births[slot]),
+                              trace->events.items[births[slot]].bytes, 1);
+        }
+        segment->lines = rig_tally_finish(&tally);
+    }
+    return births != NULL;
+}
+
+bool rig_inspect_moment(const rig_job *job, rig_sites *sites, size_t event, bool refused,
+                        rig_moment *moment, GError **error) {
+    g_autoptr(rig_replay) replay = rig_replay_open(job, error);
+    if (!replay)
+        return false;
+    rig_replay_advance(replay, event + refused);
+    rig_outcome outcome;
+    if (!rig_replay_outcome(replay, &outcome, error))
+        return false;
+    moment->split = split_reserved(&outcome, event);
+    ranking state = {moment};
+    rig_replay_walk(replay, visit_span, &state);
+    rank_segment(&state);
+    return !moment->pinned_count || blame_blocks(replay, job->trace, sites, moment, error);
+}
+
+void rig_moment_clear(rig_moment *moment) {
+    for (size_t i = 0; i < moment->pinned_count; i++)
+        rig_array_clear(&moment->pinned[i].lines);
+}

@@ -1,0 +1,125 @@
+#include "analysis/diagnose/rhythm.h"
+
+#include "analysis/diagnose/steps.h"
+
+enum { OCTAVES = 32, MAX_SIZE_KINDS = 1 << 16, AMPLE_ROUNDS = 6 };
+/* Stacks tell requests apart if at least one request in this many has a line. */
+enum { REQUESTS_PER_LINE = 20 };
+
+static bool list_requests(rig_requests *requests, const rig_trace *trace, rig_sites *sites) {
+    size_t count = trace->summary.allocations + trace->summary.counts[RIG_EVENT_FAILED];
+    if (!rig_array_reserve(&requests->events, count) || !rig_array_reserve(&requests->kinds, count))
+        return false;
+    size_t with_line = 0;
+    for (size_t i = trace->inherited; i < trace->events.count; i++) {
+        unsigned kind = trace->events.items[i].kind;
+        if (kind != RIG_EVENT_ALLOC && kind != RIG_EVENT_FAILED)
+            continue;
+        uint32_t stack = rig_trace_stack(trace, i);
+        bool has_line = rig_site_of_stack(sites, stack) >= 0;
+        with_line += has_line;
+        requests->events.items[requests->events.count++] = (uint32_t)i;
+        requests->kinds.items[requests->kinds.count++] = has_line ? stack : 0;
+    }
+    requests->by_stack = with_line * REQUESTS_PER_LINE >= count;
+    return true;
+}
+
+/* Returns the number of kinds, or 0 if there is no memory. */
+static size_t sort_by_size(rig_requests *requests, const rig_trace *trace) {
+    rig_map kinds = {0};
+    bool room = true;
+    for (size_t i = 0; room && i < requests->events.count; i++) {
+        uint32_t event = requests->events.items[i];
+        uint64_t key = trace->events.items[event].bytes ^ (uint64_t)rig_trace_stack(trace, event)
+                                                              << 40;
+        uint32_t kind = rig_map_get(&kinds, key);
+        if (kind == RIG_ABSENT) {
+            kind = kinds.count < MAX_SIZE_KINDS ? (uint32_t)kinds.count + 1 : 0;
+            room = !kind || rig_map_put(&kinds, key, kind);
+        }
+        requests->kinds.items[i] = kind;
+    }
+    size_t count = room ? kinds.count + 1 : 0;
+    rig_map_clear(&kinds);
+    return count;
+}
+
+bool rig_requests_index(rig_requests *requests, const rig_trace *trace, rig_sites *sites,
+                        GError **error) {
+    if (!list_requests(requests, trace, sites))
+        return rig_no_memory(error);
+    size_t count = requests->events.count;
+    size_t kinds =
+        requests->by_stack ? rig_stacks_count(trace->stacks) : sort_by_size(requests, trace);
+    if (!kinds || !rig_array_pad(&requests->starts, kinds + 1) ||
+        !rig_array_reserve(&requests->positions, count))
+        return rig_no_memory(error);
+
+    uint32_t *starts = requests->starts.items;
+    for (size_t i = 0; i < count; i++)
+        starts[requests->kinds.items[i]]++;
+    for (size_t kind = 1; kind <= kinds; kind++)
+        starts[kind] += starts[kind - 1];
+    for (size_t i = count; i--;)
+        requests->positions.items[--starts[requests->kinds.items[i]]] = (uint32_t)i;
+    requests->positions.count = count;
+    return true;
+}
+
+void rig_requests_clear(rig_requests *requests) {
+    rig_array_clear(&requests->events);
+    rig_array_clear(&requests->kinds);
+    rig_array_clear(&requests->positions);
+    rig_array_clear(&requests->starts);
+}
+
+/* Takes the longest gaps that make up `share` of the time, and all that are of a piece with them:
+ * gaps within a burst are set off by an octave in which there are none. */
+static uint32_t find_pause(const uint64_t *time_by_octave, double share, uint32_t span) {
+    unsigned octave = OCTAVES;
+    for (uint64_t time = 0; octave && (double)time < share * span;)
+        time += time_by_octave[--octave];
+    while (octave && time_by_octave[octave - 1])
+        octave--;
+    return UINT32_C(1) << MIN(octave, OCTAVES - 1);
+}
+
+static rig_rhythm count_bursts(const uint32_t *positions, size_t count, uint32_t pause) {
+    rig_rhythm rhythm = {.rounds = 1, .first = positions[0], .last = positions[0], .pause = pause};
+    uint64_t previous = 0;
+    size_t alike = 0;
+    for (size_t i = 1; i < count; i++) {
+        if (positions[i] - positions[i - 1] < pause)
+            continue;
+        uint64_t length = positions[i] - rhythm.last;
+        alike += 10 * MIN(length, previous) >= 9 * MAX(length, previous);
+        previous = length;
+        rhythm.last = positions[i];
+        rhythm.rounds++;
+    }
+    rhythm.regularity = rhythm.rounds > 2 ? (double)alike / (rhythm.rounds - 2) : 0;
+    return rhythm;
+}
+
+rig_rhythm rig_rhythm_of(const rig_requests *requests, uint32_t kind, bool back_to_back) {
+    size_t count = 0;
+    const uint32_t *positions = rig_positions_of(requests, kind, &count);
+    if (count < RIG_MIN_ROUNDS)
+        return (rig_rhythm){kind};
+    uint64_t time_by_octave[OCTAVES] = {0};
+    for (size_t i = 1; i < count; i++) {
+        uint32_t gap = positions[i] - positions[i - 1];
+        time_by_octave[g_bit_storage(gap) - 1] += gap;
+    }
+    /* A few long gaps are more likely epochs than steps, so then look closer. */
+    static const double shares[] = {1.0 / 3, 0.6};
+    uint32_t span = positions[count - 1] - positions[0];
+    rig_rhythm rhythm = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(shares) && rhythm.rounds < AMPLE_ROUNDS; i++) {
+        uint32_t pause = find_pause(time_by_octave, shares[i], span);
+        rhythm = count_bursts(positions, count, back_to_back ? 1 : MAX(pause, 2));
+    }
+    rhythm.kind = kind;
+    return rhythm;
+}

@@ -1,0 +1,232 @@
+/* Where a trace has no marks, every kind of request votes for the number of rounds that it shows,
+ * and one kind of the winning number marks the steps. The hard part is to reject what only looks
+ * like steps: the layers of one forward pass, the parameters of a model, a data set being loaded.
+ */
+#include "analysis/diagnose/steps.h"
+
+#include "analysis/diagnose/rhythm.h"
+
+#include <math.h>
+
+/* A loop after the main one needs this many rounds. */
+enum { MIN_LAST_ROUNDS = 8 };
+
+typedef struct {
+    const rig_trace *trace;
+    rig_sites *sites;
+    rig_requests requests;
+} search;
+
+typedef struct {
+    rig_rhythm rhythm;
+    double weight;
+} vote;
+
+static uint32_t period(const rig_rhythm *rhythm) {
+    return (rhythm->last - rhythm->first) / (rhythm->rounds - 1);
+}
+
+/* The share that the loop takes of the requests from `begin` on. */
+static double coverage(const search *state, const rig_rhythm *rhythm, size_t begin) {
+    if (rhythm->rounds < RIG_MIN_ROUNDS)
+        return 0;
+    double span = rhythm->last - rhythm->first + period(rhythm);
+    return MIN(1, span / (double)(state->requests.events.count - begin));
+}
+
+/* Says whether little comes after the loop's last round. */
+static bool runs_to_the_end(const search *state, const rig_rhythm *rhythm) {
+    size_t rest = state->requests.events.count - rhythm->last;
+    return rest <= MAX(3 * (size_t)period(rhythm), (rhythm->last - rhythm->first) / 20);
+}
+
+static int by_rounds_then_weight(const void *a, const void *b) {
+    const vote *x = a;
+    const vote *y = b;
+    int order = rig_compare(x->rhythm.rounds, y->rhythm.rounds);
+    order = order ? order : rig_compare(y->weight, x->weight);
+    return order ? order : rig_compare(x->rhythm.first, y->rhythm.first);
+}
+
+static rig_rhythm elect(GArray *votes) {
+    g_array_sort(votes, by_rounds_then_weight);
+    const vote *all = (const vote *)votes->data;
+    vote winner = {0};
+    for (size_t first = 0, end = 0; first < votes->len; first = end) {
+        double weight = 0;
+        for (; end < votes->len && all[end].rhythm.rounds == all[first].rhythm.rounds; end++)
+            weight += all[end].weight;
+        if (weight > winner.weight)
+            winner = (vote){all[first].rhythm, weight};
+    }
+    return winner.rhythm;
+}
+
+/* Considers the kinds that are new from `begin` on. Requests inside a model recur with each layer,
+ * so they count only where those outside it say little, and then the rarest is the best. */
+static rig_rhythm propose(const search *state, size_t begin, bool back_to_back) {
+    const rig_requests *requests = &state->requests;
+    g_autoptr(GArray) votes = g_array_new(false, false, sizeof(vote));
+    vote inner = {0};
+    for (uint32_t kind = 1; kind + 1 < requests->starts.count; kind++) {
+        size_t count = 0;
+        const uint32_t *positions = rig_positions_of(requests, kind, &count);
+        if (count < RIG_MIN_ROUNDS || positions[0] < begin)
+            continue;
+        rig_rhythm rhythm = rig_rhythm_of(requests, kind, back_to_back);
+        if (rhythm.rounds < RIG_MIN_ROUNDS)
+            continue;
+        double trust = coverage(state, &rhythm, begin) * (0.3 + rhythm.regularity);
+        double weight = trust * trust * trust;
+        if (!requests->by_stack || !rig_stack_context(state->sites, kind))
+            g_array_append_val(votes, ((vote){rhythm, weight * g_bit_storage(rhythm.rounds)}));
+        else if (weight / sqrt(rhythm.rounds) > inner.weight)
+            inner = (vote){rhythm, weight / sqrt(rhythm.rounds)};
+    }
+    rig_rhythm outer = elect(votes);
+    return 2 * coverage(state, &outer, begin) >= coverage(state, &inner.rhythm, begin)
+               ? outer
+               : inner.rhythm;
+}
+
+/* Returns the RIG_IN_ flags of the outer frames that all requests of the loop share. */
+static unsigned shared_context(const search *state, const rig_rhythm *rhythm) {
+    const rig_stacks *stacks = state->trace->stacks;
+    size_t depth = 0;
+    const uint32_t *frames = rig_stacks_get(stacks, rhythm->kind, &depth);
+    size_t shared = depth;
+    g_autofree bool *seen = g_new0(bool, rig_stacks_count(stacks));
+    seen[RIG_NO_STACK] = true;
+    for (size_t i = rhythm->first; i < rhythm->last && shared; i++) {
+        uint32_t stack = state->requests.kinds.items[i];
+        if (seen[stack])
+            continue;
+        seen[stack] = true;
+        size_t other_depth = 0;
+        const uint32_t *other = rig_stacks_get(stacks, stack, &other_depth);
+        size_t same = 0;
+        while (same < MIN(shared, other_depth) &&
+               frames[depth - 1 - same] == other[other_depth - 1 - same])
+            same++;
+        shared = same;
+    }
+    unsigned context = 0;
+    for (size_t i = depth - shared; i < depth; i++)
+        context |= rig_frame_context(state->sites, frames[i]);
+    return context;
+}
+
+static size_t count_frees(const rig_trace *trace, size_t begin, size_t end) {
+    size_t count = 0;
+    for (size_t i = begin; i < end; i++) {
+        unsigned kind = trace->events.items[i].kind;
+        count += kind == RIG_EVENT_FREE || kind == RIG_EVENT_FREE_LATE;
+    }
+    return count;
+}
+
+/* Each layer has a parameter, so a loop with more rounds than there were blocks is not layers. */
+static bool could_be_layers(const search *state, const rig_rhythm *rhythm) {
+    size_t frees = count_frees(state->trace, 0, state->requests.events.items[rhythm->first]);
+    return rhythm->rounds <= state->trace->inherited + rhythm->first - frees;
+}
+
+static bool is_loop_of_steps(const search *state, const rig_rhythm *rhythm, size_t begin) {
+    if (rhythm->rounds < RIG_MIN_ROUNDS)
+        return false;
+    double share = coverage(state, rhythm, begin);
+    if (!runs_to_the_end(state, rhythm)) {
+        /* One that keeps most of what it makes, and then gives way to other work, was loading. */
+        const uint32_t *events = state->requests.events.items;
+        size_t frees = count_frees(state->trace, events[rhythm->first], events[rhythm->last]);
+        if (share < 0.4 || 3 * frees < 2 * (size_t)(rhythm->last - rhythm->first))
+            return false;
+    }
+    if (!state->requests.by_stack)
+        return share >= 0.7 || !could_be_layers(state, rhythm);
+    unsigned context = shared_context(state, rhythm);
+    return !(context & RIG_IN_SETUP) && !(context & RIG_IN_MODEL && could_be_layers(state, rhythm));
+}
+
+static bool mark_rounds(const search *state, const rig_rhythm *rhythm, rig_loop *loop) {
+    const rig_requests *requests = &state->requests;
+    size_t count = 0;
+    const uint32_t *positions = rig_positions_of(requests, rhythm->kind, &count);
+    if (!rig_array_reserve(&loop->marks, rhythm->rounds))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || positions[i] - positions[i - 1] >= rhythm->pause)
+            loop->marks.items[loop->marks.count++] = requests->events.items[positions[i]];
+    }
+    size_t end = requests->events.count;
+    if (runs_to_the_end(state, rhythm))
+        end = MIN(end, rhythm->last + period(rhythm));
+    loop->horizon = requests->events.items[end - 1] + (size_t)1;
+    return true;
+}
+
+/* Returns the position after which another loop may begin, or SIZE_MAX if there is no memory. */
+static size_t find_main_loop(const search *state, rig_loop *loop) {
+    rig_rhythm rhythm = propose(state, 0, false);
+    if (is_loop_of_steps(state, &rhythm, 0))
+        return mark_rounds(state, &rhythm, loop) ? rhythm.last : SIZE_MAX;
+    /* The body of the loop may be one line. */
+    rig_rhythm simple = propose(state, 0, true);
+    if (is_loop_of_steps(state, &simple, 0) && runs_to_the_end(state, &simple) &&
+        coverage(state, &simple, 0) >= 0.5 && simple.regularity >= 0.9)
+        return mark_rounds(state, &simple, loop) ? simple.last : SIZE_MAX;
+    return rhythm.rounds ? rhythm.last : simple.last;
+}
+
+/* Returns the number of requests after the last mark, or SIZE_MAX if there is no memory. */
+static size_t take_marks(const rig_trace *trace, rig_loop *loop) {
+    if (!rig_array_reserve(&loop->marks, trace->summary.counts[RIG_EVENT_STEP]))
+        return SIZE_MAX;
+    size_t later_requests = 0;
+    for (size_t i = trace->inherited; i < trace->events.count; i++) {
+        unsigned kind = trace->events.items[i].kind;
+        later_requests += kind == RIG_EVENT_ALLOC || kind == RIG_EVENT_FAILED;
+        /* Two marks with no work between them end the same step. */
+        if (kind == RIG_EVENT_STEP && later_requests) {
+            loop->marks.items[loop->marks.count++] = (uint32_t)i;
+            loop->horizon = i;
+            later_requests = 0;
+        }
+    }
+    loop->marked = loop->marks.count >= RIG_MIN_ROUNDS;
+    if (!loop->marked)
+        loop->marks.count = 0;
+    return later_requests;
+}
+
+static bool find_unmarked(search *state, size_t later_requests, rig_loops *loops, GError **error) {
+    if (!rig_requests_index(&state->requests, state->trace, state->sites, error))
+        return false;
+    size_t begin = loops->main.marked ? state->requests.events.count - later_requests
+                                      : find_main_loop(state, &loops->main);
+    if (begin == SIZE_MAX)
+        return rig_no_memory(error);
+    rig_rhythm rhythm = propose(state, begin, false);
+    bool enough = rhythm.rounds >= (loops->main.marks.count ? MIN_LAST_ROUNDS : RIG_MIN_ROUNDS);
+    if (!enough || !is_loop_of_steps(state, &rhythm, begin) || !runs_to_the_end(state, &rhythm))
+        return true;
+    return mark_rounds(state, &rhythm, loops->main.marks.count ? &loops->last : &loops->main) ||
+           rig_no_memory(error);
+}
+
+bool rig_find_loops(const rig_trace *trace, rig_sites *sites, rig_loops *loops, GError **error) {
+    size_t later_requests = take_marks(trace, &loops->main);
+    if (later_requests == SIZE_MAX)
+        return rig_no_memory(error);
+    if (trace->summary.allocations == 0 || (loops->main.marked && later_requests < MIN_LAST_ROUNDS))
+        return true;
+    search state = {trace, sites};
+    bool found = find_unmarked(&state, later_requests, loops, error);
+    rig_requests_clear(&state.requests);
+    return found;
+}
+
+void rig_loops_clear(rig_loops *loops) {
+    rig_array_clear(&loops->main.marks);
+    rig_array_clear(&loops->last.marks);
+}

@@ -1,0 +1,173 @@
+#include "analysis/sites.h"
+
+/* From least to most like the user's own code. */
+typedef enum { UNSEEN, PLUMBING, NATIVE, FRAMEWORK, LIBRARY, OWN } owner;
+
+typedef struct {
+    uint8_t owner, context;
+} frame_facts;
+
+typedef struct {
+    uint32_t frame;
+    uint8_t context;
+    bool seen;
+} stack_facts;
+
+struct rig_sites {
+    const rig_trace *trace;
+    frame_facts *frames;
+    stack_facts *stacks;
+};
+
+enum { LONGEST_PATH = 48 };
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static bool contains_any(const char *text, const char *const *parts) {
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts != NULL;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes) {
+    while (*prefixes && !g_str_has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+/* Returns "/PATH" with forward slashes, so that "/torch/" matches wherever the path begins. */
+static char *rooted_path(const rig_frame *frame) {
+    return g_strdelimit(g_strconcat("/", frame->file, NULL), "\\", '/');
+}
+
+static owner owner_of_native(const rig_frame *frame, const char *path) {
+    bool nameless = !*frame->function || g_str_equal(frame->function, "??");
+    return nameless || !frame->line ||
+                   contains_any(frame->function, LIST("c10::", "at::", "torch::", "std::")) ||
+                   contains_any(path, LIST("/c10/", "/aten/", "/torch/", "/nptl/", "/sysdeps/"))
+               ? PLUMBING
+               : NATIVE;
+}
+
+/* The profiler cuts paths down to the package, so the best-known packages go by name as well. */
+static owner owner_of(const rig_frame *frame) {
+    g_autofree char *path = rooted_path(frame);
+    if (starts_with_any(path, LIST("/<ipython-input", "/<stdin>", "/<python-input", "/<cell")))
+        return OWN;
+    if (g_str_equal(path, "/<string>"))
+        return LIBRARY;
+    if (!g_str_has_suffix(path, ".py") && !g_str_has_suffix(path, ".ipynb"))
+        return owner_of_native(frame, path);
+    if (g_str_has_prefix(path, "/torch/") ||
+        contains_any(path, LIST("-packages/torch/", "/torch/nn/", "/torch/_", "/torch/autograd/",
+                                "/torch/optim/", "/torch/utils/", "/torch/cuda/", "/torch/amp/",
+                                "/torch/distributed/", "/torch/functional.py", "/torchinductor_",
+                                "/torch/serialization.py", "/torch/storage.py")))
+        return FRAMEWORK;
+    if (contains_any(path, LIST("/site-packages/", "/dist-packages/", "/src/transformers/")) ||
+        starts_with_any(path, LIST("/transformers/", "/torchvision/", "/accelerate/", "/peft/",
+                                   "/deepspeed/", "/diffusers/", "/timm/", "/lightning/",
+                                   "/pytorch_lightning/", "/allocrig/")))
+        return LIBRARY;
+    bool standard = contains_any(path, LIST("/lib/python3", "/lib64/python3", "/Lib/")) ||
+                    g_strv_contains(LIST("/runpy.py", "/contextlib.py", "/threading.py", "/copy.py",
+                                         "/functools.py"),
+                                    path);
+    return standard ? FRAMEWORK : OWN;
+}
+
+static uint8_t context_of(const rig_frame *frame) {
+    g_autofree char *path = rooted_path(frame);
+    if (strstr(path, "/torch/optim/") ||
+        g_strv_contains(LIST("__init__", "_apply", "deepcopy", "from_pretrained", "load_state_dict",
+                             "_legacy_load", "persistent_load"),
+                        frame->function))
+        return RIG_IN_SETUP;
+    return g_strv_contains(LIST("forward", "backward"), frame->function) ? RIG_IN_MODEL : 0;
+}
+
+/* `known` may be NULL. */
+static frame_facts study_frame(const rig_stacks *stacks, uint32_t number, frame_facts *known) {
+    if (known && known[number].owner != UNSEEN)
+        return known[number];
+    rig_frame frame = rig_stacks_frame(stacks, number);
+    frame_facts facts = {(uint8_t)owner_of(&frame), context_of(&frame)};
+    if (known)
+        known[number] = facts;
+    return facts;
+}
+
+static stack_facts study_stack(const rig_stacks *stacks, uint32_t stack, frame_facts *known) {
+    size_t depth = 0;
+    const uint32_t *frames = rig_stacks_get(stacks, stack, &depth);
+    stack_facts result = {.frame = RIG_ABSENT, .seen = true};
+    uint8_t best = PLUMBING;
+    for (size_t i = 0; i < depth; i++) {
+        frame_facts facts = study_frame(stacks, frames[i], known);
+        result.context |= facts.context;
+        if (facts.owner > best) {
+            best = facts.owner;
+            result.frame = frames[i];
+        }
+    }
+    return result;
+}
+
+uint32_t rig_user_frame(const rig_stacks *stacks, uint32_t stack) {
+    return study_stack(stacks, stack, NULL).frame;
+}
+
+rig_sites *rig_sites_new(const rig_trace *trace) {
+    rig_sites sites = {trace, g_new0(frame_facts, rig_stacks_frame_count(trace->stacks)),
+                       g_new0(stack_facts, rig_stacks_count(trace->stacks))};
+    return g_memdup2(&sites, sizeof sites);
+}
+
+void rig_sites_free(rig_sites *sites) {
+    g_free(sites->frames);
+    g_free(sites->stacks);
+    g_free(sites);
+}
+
+static const stack_facts *facts_of(rig_sites *sites, uint32_t stack) {
+    if (!sites->stacks[stack].seen)
+        sites->stacks[stack] = study_stack(sites->trace->stacks, stack, sites->frames);
+    return &sites->stacks[stack];
+}
+
+rig_site rig_site_of_stack(rig_sites *sites, uint32_t stack) {
+    uint32_t frame = facts_of(sites, stack)->frame;
+    if (frame != RIG_ABSENT)
+        return frame;
+    return sites->trace->event_stacks.count ? RIG_SITE_BACKWARD : RIG_SITE_NONE;
+}
+
+rig_site rig_site_of_event(rig_sites *sites, size_t event) {
+    rig_site site = rig_site_of_stack(sites, rig_trace_stack(sites->trace, event));
+    return site < 0 && event < sites->trace->inherited ? RIG_SITE_BEFORE : site;
+}
+
+unsigned rig_frame_context(rig_sites *sites, uint32_t frame) {
+    return study_frame(sites->trace->stacks, frame, sites->frames).context;
+}
+
+unsigned rig_stack_context(rig_sites *sites, uint32_t stack) {
+    return facts_of(sites, stack)->context;
+}
+
+char *rig_site_text(const rig_trace *trace, rig_site site) {
+    if (site == RIG_SITE_BEFORE)
+        return g_strdup("before recording began");
+    if (site < 0)
+        return g_strdup(site == RIG_SITE_BACKWARD ? "no stack (probably backward)" : "no stack");
+    rig_frame frame = rig_stacks_frame(trace->stacks, (uint32_t)site);
+    const char *file = frame.file;
+    const char *end = file + strlen(file);
+    for (const char *slash; end - file > LONGEST_PATH && (slash = strpbrk(file, "/\\"));)
+        file = slash + 1;
+    char *text = g_strdup_printf("%s%.200s:%u (%.60s)", file == frame.file ? "" : ".../", file,
+                                 frame.line, frame.function);
+    char *valid = g_utf8_make_valid(g_strdelimit(text, "\n", ' '), -1);
+    g_free(text);
+    return valid;
+}

@@ -1,0 +1,45 @@
+/* Which line of a stack is the user's own, rather than PyTorch's or another library's. */
+#ifndef ALLOCRIG_ANALYSIS_SITES_H
+#define ALLOCRIG_ANALYSIS_SITES_H
+
+#include "trace/trace.h"
+
+/* A site is a frame number, or one of these. rig_site_index numbers them all from 0. */
+enum {
+    RIG_SITE_BEFORE = -3,   /* The block is older than the history, and has no stack. */
+    RIG_SITE_BACKWARD = -2, /* No stack where others have one: autograd's threads have none. */
+    RIG_SITE_NONE = -1,     /* The file has no stacks. */
+};
+typedef int64_t rig_site;
+
+/* What a stack was in the middle of. */
+enum {
+    RIG_IN_MODEL = 1 << 0, /* A forward or backward pass, which loops over layers. */
+    RIG_IN_SETUP = 1 << 1, /* Building, loading or updating, which loops over parameters. */
+};
+
+/* Returns the innermost frame of the user's own code, or failing that of the nearest thing to it:
+ * another library, then PyTorch's Python. RIG_ABSENT if the stack has no such frame. */
+uint32_t rig_user_frame(const rig_stacks *stacks, uint32_t stack);
+
+/* The same for all the stacks of a trace, each worked out once. */
+typedef struct rig_sites rig_sites;
+
+rig_sites *rig_sites_new(const rig_trace *trace);
+void rig_sites_free(rig_sites *sites);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_sites, rig_sites_free)
+
+rig_site rig_site_of_stack(rig_sites *sites, uint32_t stack);
+rig_site rig_site_of_event(rig_sites *sites, size_t event);
+/* These return RIG_IN_ flags. */
+unsigned rig_frame_context(rig_sites *sites, uint32_t frame);
+unsigned rig_stack_context(rig_sites *sites, uint32_t stack);
+
+static inline size_t rig_site_index(rig_site site) {
+    return (size_t)(site - RIG_SITE_BEFORE);
+}
+
+/* Returns "file:line (function)", or what stands in for it. Long paths lose their first folders. */
+char *rig_site_text(const rig_trace *trace, rig_site site);
+
+#endif

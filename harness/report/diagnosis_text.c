@@ -1,0 +1,135 @@
+/* The terminal's view of a diagnosis. */
+#include "base/text.h"
+#include "report/diagnosis_view.h"
+#include "report/table.h"
+
+enum { WIDTH = 100, LINES_SHOWN = 5, FAULTY_LINES_SHOWN = 3, SEGMENTS_SHOWN = 3 };
+
+/* Fills lines with the words of `prefix` and `paragraph`. Later lines get `indent`. */
+static void append_wrapped(GString *text, const char *prefix, const char *paragraph,
+                           const char *indent) {
+    g_auto(GStrv) words = g_strsplit(paragraph, " ", -1);
+    g_string_append(text, prefix);
+    size_t column = strlen(prefix);
+    for (char **word = words; *word; word++) {
+        size_t length = strlen(*word);
+        if (word > words && column + 1 + length > WIDTH) {
+            g_string_append_printf(text, "\n%s", indent);
+            column = strlen(indent);
+        } else if (word > words) {
+            g_string_append_c(text, ' ');
+            column++;
+        }
+        g_string_append(text, *word);
+        column += length;
+    }
+    g_string_append_c(text, '\n');
+}
+
+static void add_share(rig_table *table, uint64_t bytes, uint64_t whole_bytes, const char *label) {
+    rig_table_add(table, rig_size_text(bytes).text,
+                  rig_percent_text((double)bytes / (double)whole_bytes).text, label);
+}
+
+static void describe_lines(const rig_trace *trace, const rig_lines *lines, size_t shown,
+                           const char *indent, GString *text) {
+    g_autoptr(rig_table) table = rig_table_new("rrl");
+    uint64_t whole_bytes = rig_lines_from(lines, 0).bytes;
+    shown = lines->count <= shown + 1 ? lines->count : shown;
+    for (size_t i = 0; i < shown; i++) {
+        g_autofree char *label = rig_site_text(trace, lines->items[i].site);
+        add_share(table, lines->items[i].bytes, whole_bytes, label);
+    }
+    g_autofree char *others = g_strdup_printf("%zu other lines", lines->count - shown);
+    if (shown < lines->count)
+        add_share(table, rig_lines_from(lines, shown).bytes, whole_bytes, others);
+    rig_table_render(table, indent, text);
+}
+
+static void describe_finding(const rig_trace *trace, const rig_finding *finding, GString *text) {
+    g_autofree char *prefix = g_strdup_printf("  %s: ", rig_finding_names[finding->kind]);
+    append_wrapped(text, prefix, finding->summary, "    ");
+    if (finding->lines.count > 1)
+        describe_lines(trace, &finding->lines, FAULTY_LINES_SHOWN, "      ", text);
+    append_wrapped(text, "    -> ", finding->advice, "       ");
+}
+
+static void describe_split(const rig_split *split, GString *text) {
+    g_autoptr(rig_table) table = rig_table_new("rrl");
+    uint64_t whole_bytes = split->reserved_bytes;
+    add_share(table, split->live_bytes, whole_bytes, "live data");
+    add_share(table, split->rounding_bytes, whole_bytes, "rounding");
+    add_share(table, split->cache_bytes, whole_bytes, "reusable cache");
+    add_share(table, split->stranded_bytes, whole_bytes, "stranded: free, but beside live blocks");
+    add_share(table, split->pending_bytes, whole_bytes, "pending frees");
+    rig_table_render(table, "    ", text);
+}
+
+static void describe_pinned(const rig_trace *trace, const rig_moment *moment, GString *text) {
+    g_autoptr(rig_table) table = rig_table_new("rl");
+    for (size_t i = 0; i < MIN(moment->pinned_count, SEGMENTS_SHOWN); i++) {
+        const rig_pinned_segment *segment = &moment->pinned[i];
+        rig_line all = rig_lines_from(&segment->lines, 0);
+        g_autofree char *site = all.blocks ? rig_site_text(trace, segment->lines.items[0].site)
+                                           : g_strdup("pending frees, or a private pool");
+        g_autofree char *cause = g_strdup_printf(
+            "of %s, by %s in %s block%s: %s%s", rig_size_text(segment->bytes).text,
+            rig_size_text(all.bytes).text, rig_count_text(all.blocks).text,
+            all.blocks == 1 ? "" : "s", site, segment->lines.count > 1 ? " and others" : "");
+        rig_table_add(table, rig_size_text(segment->stranded_bytes).text, cause);
+    }
+    if (moment->pinned_count)
+        g_string_append(text, "  The segments with most stranded, and what pins them:\n");
+    rig_table_render(table, "    ", text);
+}
+
+static void describe_failure(const rig_trace *trace, const rig_diagnosis *diagnosis,
+                             GString *text) {
+    const rig_split *split = &diagnosis->failure.split;
+    g_autofree char *site = rig_site_text(trace, diagnosis->failure_site);
+    g_autofree char *paragraph = g_strdup_printf(
+        "Out of memory, asking for %s: %s. The live data would %s fitted. It had reserved %s:",
+        rig_size_text(trace->events.items[split->event].bytes).text, site,
+        diagnosis->live_data_fit ? "have" : "not have", rig_size_text(split->reserved_bytes).text);
+    append_wrapped(text, "  ", paragraph, "  ");
+    describe_split(split, text);
+    describe_pinned(trace, &diagnosis->failure, text);
+}
+
+static void describe_peak(const rig_trace *trace, const rig_diagnosis *diagnosis, GString *text) {
+    const rig_split *split = &diagnosis->peak.split;
+    g_string_append_printf(text, "  %s %s, with %s:\n",
+                           trace->recording.state_only ? "Reserved" : "Peak reserved",
+                           rig_size_text(split->reserved_bytes).text, diagnosis->allocator);
+    describe_split(split, text);
+    if (diagnosis->verdict == RIG_FINDING_FRAGMENTATION &&
+        split->stranded_bytes > split->cache_bytes)
+        describe_pinned(trace, &diagnosis->peak, text);
+}
+
+void rig_describe_diagnosis(const char *name, const rig_trace *trace,
+                            const rig_diagnosis *diagnosis, GString *text) {
+    g_string_append_printf(text, "%s: %s\n", name, rig_finding_names[diagnosis->verdict]);
+    if (diagnosis->verdict == RIG_HEALTHY)
+        append_wrapped(text, "  ", diagnosis->headline, "  ");
+    const rig_finding *chief = rig_diagnosis_find(diagnosis, diagnosis->verdict);
+    if (chief)
+        describe_finding(trace, chief, text);
+    for (size_t i = 0; i < diagnosis->findings.count; i++) {
+        if (&diagnosis->findings.items[i] != chief)
+            describe_finding(trace, &diagnosis->findings.items[i], text);
+    }
+    g_string_append_c(text, '\n');
+    if (diagnosis->out_of_memory)
+        describe_failure(trace, diagnosis, text);
+    else if (diagnosis->peak.split.reserved_bytes)
+        describe_peak(trace, diagnosis, text);
+    if (diagnosis->lines.count) {
+        g_string_append_printf(text, "  %s %s, by the line that made it:\n",
+                               trace->recording.state_only ? "Live data" : "Peak live data",
+                               rig_size_text(trace->summary.peak_live_bytes).text);
+        describe_lines(trace, &diagnosis->lines, LINES_SHOWN, "    ", text);
+    }
+    for (unsigned i = 0; i < diagnosis->notes->len; i++)
+        append_wrapped(text, "  Note: ", diagnosis->notes->pdata[i], "    ");
+}
