@@ -122,6 +122,8 @@ static arena *arena_for_claim(rig_placement *placement, uint64_t address, uint64
     GTreeNode *above = g_tree_upper_bound(placement->by_address, &address);
     if (above)
         end = MIN(end, ((const arena *)g_tree_node_value(above))->address);
+    if (start < placement->top)
+        end = MIN(end, placement->top); /* Where `space` wraps. */
     bool taken = lay_out_space(placement, end) &&
                  rig_first_fit_take_at(&placement->space, mirror(placement, start, end - start),
                                        end - start);
