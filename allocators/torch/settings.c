@@ -124,21 +124,23 @@ rig_status torch_settings_read(torch_settings *settings, const rig_value *values
         .memory_fraction = values[MEMORY_FRACTION].ratio,
     };
     if (values[BACKEND].choice == BACKEND_ASYNC)
-        return rig_refuse(why, "backend:cudaMallocAsync is the driver's own pool, which needs the cuda "
-                           "target: use -a cuda-async -t cuda");
+        return rig_refuse(why,
+                          "backend:cudaMallocAsync is the driver's own pool, which needs the cuda "
+                          "target: use -a cuda-async -t cuda");
     if (settings->max_split_bytes < settings->large_segment_bytes ||
         settings->max_rounding_bytes < settings->large_segment_bytes)
         return rig_refuse(why, "max_split_size_mb and max_non_split_rounding_mb must be at least "
-                           "large_segment_size_mb (20 by default)");
+                               "large_segment_size_mb (20 by default)");
     if (values[COLLECT_THRESHOLD].given &&
         (settings->collect_threshold <= 0 || settings->collect_threshold >= 1))
         return rig_refuse(why, "garbage_collection_threshold must be above 0 and below 1");
     if (settings->expandable && settings->large_segment_bytes % TORCH_SMALL_SEGMENT_BYTES)
         return rig_refuse(why, "with expandable_segments, large_segment_size_mb must be even: the "
-                           "driver maps memory in steps of 2 MiB");
+                               "driver maps memory in steps of 2 MiB");
     if (values[DIVISIONS].given && !read_divisions(settings->divisions, values[DIVISIONS].text))
-        return rig_refuse(why, "roundup_power2_divisions takes a power of two, or a list of powers of "
-                           "two such as [256:1,512:2,>:8]");
+        return rig_refuse(why,
+                          "roundup_power2_divisions takes a power of two, or a list of powers of "
+                          "two such as [256:1,512:2,>:8]");
     for (unsigned i = 0; i < TORCH_DIVISION_SLOTS; i++)
         settings->divided |= settings->divisions[i] > 1;
     return RIG_OK;

@@ -41,6 +41,11 @@ uint32_t rig_map_get(const rig_map *map, uint64_t key) {
     return map->count ? probe(map, key)->value : RIG_ABSENT;
 }
 
+void rig_map_prefetch(const rig_map *map, uint64_t key) {
+    if (map->count)
+        __builtin_prefetch(&map->cells[home_of(map, key)]);
+}
+
 bool rig_map_put(rig_map *map, uint64_t key, uint32_t value) {
     if (2 * map->count >= map->capacity && !grow(map))
         return false;

@@ -25,6 +25,8 @@ void rig_map_clear(rig_map *map);
 
 /* Returns the key's value, or RIG_ABSENT. */
 uint32_t rig_map_get(const rig_map *map, uint64_t key);
+/* Starts to fetch the key's cell into the cache. */
+void rig_map_prefetch(const rig_map *map, uint64_t key);
 /* Adds or replaces. False if there is no memory. */
 bool rig_map_put(rig_map *map, uint64_t key, uint32_t value);
 /* Removes the key and returns its value, or RIG_ABSENT. */

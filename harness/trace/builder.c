@@ -161,6 +161,10 @@ const rig_event *rig_builder_find(const rig_builder *builder, uint64_t key) {
     return slot == RIG_ABSENT ? NULL : &builder->latest.items[slot];
 }
 
+void rig_builder_expect(const rig_builder *builder, uint64_t key) {
+    rig_map_prefetch(&builder->slots_by_key, key);
+}
+
 size_t rig_builder_open_blocks(const rig_builder *builder) {
     return builder->slots_by_key.count;
 }

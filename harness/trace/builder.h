@@ -45,6 +45,8 @@ bool rig_builder_add_call(rig_builder *builder, rig_recorded_call_kind kind, uin
 
 /* Returns the block's latest event, or NULL if the key is not in use. It moves at the next add. */
 const rig_event *rig_builder_find(const rig_builder *builder, uint64_t key);
+/* A hint that this key is a few entries away, which hides the cache miss of looking it up. */
+void rig_builder_expect(const rig_builder *builder, uint64_t key);
 /* Returns the number of keys in use. */
 size_t rig_builder_open_blocks(const rig_builder *builder);
 

@@ -90,6 +90,32 @@ static bool forced_by_retry(walk *state, size_t first) {
     return state->completions_forced;
 }
 
+static inline bool completes_at_once(const snapshot_device *device, size_t request) {
+    const snapshot_entry *entry = snapshot_entry_at(device, request);
+    const snapshot_entry *next = snapshot_entry_at(device, request + 1);
+    return next->action == ACTION_FREE_COMPLETED && next->address == entry->address &&
+           next->bytes == entry->bytes;
+}
+
+static inline bool is_on_late_stream(const walk *state, const snapshot_entry *entry) {
+    return state->late_streams.count &&
+           rig_map_get(&state->late_streams,
+                       snapshot_lane_of(state->device->reader, entry)->names.stream) != RIG_ABSENT;
+}
+
+/* Only a history with releases can have retries, so only there do these streams matter. */
+static bool find_late_streams(walk *state) {
+    const snapshot_device *device = state->device;
+    for (size_t i = 0; device->by_program.count && i < device->history.count; i++) {
+        const snapshot_entry *entry = snapshot_entry_at(device, i);
+        if (entry->action == ACTION_FREE_REQUESTED && !completes_at_once(device, i) &&
+            !rig_map_put(&state->late_streams,
+                         snapshot_lane_of(device->reader, entry)->names.stream, 0))
+            return rig_no_memory(state->error);
+    }
+    return true;
+}
+
 /* Returns the latest event of the block that an entry frees, or NULL. */
 static inline const rig_event *freed_block(walk *state, const snapshot_entry *entry) {
     const rig_event *block = rig_builder_find(state->builder, entry->address);
@@ -108,13 +134,23 @@ static inline const rig_event *freed_block(walk *state, const snapshot_entry *en
     return NULL;
 }
 
+static bool add_late_free(walk *state, rig_entry described) {
+    return find_origin(state, &(rig_origin_names){.stream = RIG_UNNAMED_STREAM},
+                       &described.origin) &&
+           add(state, RIG_EVENT_FREE_LATE, &described);
+}
+
 static bool add_completion(walk *state, const snapshot_entry *entry) {
     rig_entry described;
     const rig_event *block = freed_block(state, entry);
     if (!block || !describe(state, entry, &described))
         return false;
-    if (block->kind != RIG_EVENT_FREE_LATE)
+    /* The request was left out, or came before the history. */
+    bool unrequested = block->kind != RIG_EVENT_FREE_LATE;
+    if (unrequested && !is_on_late_stream(state, entry))
         return add(state, RIG_EVENT_FREE, &described);
+    if (unrequested && !add_late_free(state, described))
+        return false;
     if (!forced_by_retry(state, state->at))
         return add(state, RIG_EVENT_COMPLETE, &described);
     /* The request that retried may get this very address. */
@@ -129,22 +165,13 @@ static inline bool add_free(walk *state, const snapshot_entry *entry) {
         return false;
     if (!state->completions_recorded)
         return add(state, RIG_EVENT_FREE, &described);
-
-    const snapshot_entry *next = snapshot_entry_at(state->device, state->at + 1);
-    uint64_t stream = state->last_names.stream;
-    if (G_LIKELY(next->action == ACTION_FREE_COMPLETED && next->address == entry->address &&
-                 next->bytes == entry->bytes)) {
-        /* A free that a retry completed can look like any other, but only on such a stream. */
-        bool may_be_late = rig_map_get(&state->late_streams, stream) != RIG_ABSENT;
-        if (!may_be_late || !forced_by_retry(state, state->at + 1)) {
-            state->at++;
-            return add(state, RIG_EVENT_FREE, &described);
-        }
-    }
-    return (rig_map_put(&state->late_streams, stream, 0) || rig_no_memory(state->error)) &&
-           find_origin(state, &(rig_origin_names){.stream = RIG_UNNAMED_STREAM},
-                       &described.origin) &&
-           add(state, RIG_EVENT_FREE_LATE, &described);
+    /* A free that a retry completed can look like any other, but only on a stream with late ones.
+     */
+    if (!completes_at_once(state->device, state->at) ||
+        (is_on_late_stream(state, entry) && forced_by_retry(state, state->at + 1)))
+        return add_late_free(state, described);
+    state->at++;
+    return add(state, RIG_EVENT_FREE, &described);
 }
 
 static bool add_call(walk *state, const snapshot_entry *entry, rig_recorded_call_kind kind) {
@@ -259,7 +286,7 @@ static uint64_t peak_growth(const walk *state) {
 
 bool snapshot_add_events(snapshot_device *device, GError **error) {
     walk state = {.device = device, .builder = device->builder, .error = error};
-    bool added = add_entries(&state);
+    bool added = find_late_streams(&state) && add_entries(&state);
     device->peak_growth_bytes = state.deferred.capacity ? peak_growth(&state) : RIG_UNKNOWN;
     rig_map_clear(&state.late_streams);
     rig_map_clear(&state.retired_pools);

@@ -68,7 +68,8 @@ static bool read_block(const rig_objects *objects, rig_ref dict, uint64_t addres
             rig_bad_input(error, "a block is smaller than the request that it serves"));
 }
 
-static bool read_live_blocks(snapshot_device *device, const snapshot_segment *segment, GError **error) {
+static bool read_live_blocks(snapshot_device *device, const snapshot_segment *segment,
+                             GError **error) {
     const rig_objects *objects = &device->reader->objects;
     size_t count = 0;
     const rig_ref *dicts = rig_objects_items(objects, segment->blocks, RIG_TAG_LIST, &count);
@@ -105,7 +106,8 @@ bool snapshot_order_segments(snapshot_device *device, GError **error) {
         if (total_bytes > RIG_MAX_BYTES)
             return rig_bad_input(error, "the segments add up to more than 2^62 bytes");
         if (!read_live_blocks(device, segment, error))
-            return rig_failed_at(error, "the snapshot contradicts itself: segment at 0x%" PRIx64 ": ",
+            return rig_failed_at(error,
+                                 "the snapshot contradicts itself: segment at 0x%" PRIx64 ": ",
                                  segment->address);
     }
     return true;
@@ -140,7 +142,8 @@ static void drop_later_blocks(snapshot_device *device) {
             else
                 high = middle;
         }
-        for (; low < device->blocks.count && blocks[low].address < entry->address + entry->bytes; low++)
+        for (; low < device->blocks.count && blocks[low].address < entry->address + entry->bytes;
+             low++)
             blocks[low].live = false;
     }
 }
@@ -175,8 +178,10 @@ bool snapshot_reconcile_blocks(snapshot_device *device, GError **error) {
     /* Blocks that only the history has were freed after recording stopped. */
     bool stopped_early = device->blocks.count - unknown < rig_builder_open_blocks(device->builder);
     if (resized_address && !stopped_early)
-        return rig_bad_input(error, "the snapshot contradicts itself: the block at 0x%" PRIx64
-                             " has another size in the history", resized_address);
+        return rig_bad_input(error,
+                             "the snapshot contradicts itself: the block at 0x%" PRIx64
+                             " has another size in the history",
+                             resized_address);
 
     device->blocks.count = unknown;
     if (unknown)
