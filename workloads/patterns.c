@@ -7,6 +7,21 @@
     ROW(normalize_inplace)                                                                         \
     ROW(frame_held)                                                                                \
     ROW(large_cpu_tensor)                                                                          \
+    ROW(loss_sum)                                                                                  \
+    ROW(slice_pins_base)                                                                           \
+    ROW(lstm_graph_data)                                                                           \
+    ROW(reference_cycle)                                                                           \
+    ROW(collective_lag)                                                                            \
+    ROW(split_segment)                                                                             \
+    ROW(pinned_rounding)                                                                           \
+    ROW(doubling_regions)                                                                          \
+    ROW(growing_kv_cache)                                                                          \
+    ROW(fresh_streams)                                                                             \
+    ROW(cublas_workspace)                                                                          \
+    ROW(full_logits)                                                                               \
+    ROW(checkpoint_load)                                                                           \
+    ROW(clip_graphs)                                                                               \
+    ROW(fft_plans)                                                                                 \
     ROW(random_lifetimes)                                                                          \
     ROW(producer_consumer)                                                                         \
     ROW(fragmentation_adversary)

@@ -19,7 +19,7 @@ struct rig_sites {
     stack_facts *stacks;
 };
 
-enum { LONGEST_PATH = 48 };
+enum { LONGEST_PATH = 48, COMPILED_NAME_LENGTH = 52 };
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -49,6 +49,13 @@ static owner owner_of_native(const rig_frame *frame, const char *path) {
                : NATIVE;
 }
 
+/* torch.compile names each file that it writes by a hash, and its cache can be anywhere. */
+static bool is_compiled_graph(const rig_frame *frame, const char *path) {
+    const char *name = strrchr(path, '/') + 1;
+    return g_str_equal(frame->function, "call") && name[0] == 'c' &&
+           strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == COMPILED_NAME_LENGTH;
+}
+
 /* The profiler cuts paths down to the package, so the best-known packages go by name as well. */
 static owner owner_of(const rig_frame *frame) {
     g_autofree char *path = rooted_path(frame);
@@ -58,7 +65,7 @@ static owner owner_of(const rig_frame *frame) {
         return LIBRARY;
     if (!g_str_has_suffix(path, ".py") && !g_str_has_suffix(path, ".ipynb"))
         return owner_of_native(frame, path);
-    if (g_str_has_prefix(path, "/torch/") ||
+    if (g_str_has_prefix(path, "/torch/") || is_compiled_graph(frame, path) ||
         contains_any(path, LIST("-packages/torch/", "/torch/nn/", "/torch/_", "/torch/autograd/",
                                 "/torch/optim/", "/torch/utils/", "/torch/cuda/", "/torch/amp/",
                                 "/torch/distributed/", "/torch/functional.py", "/torchinductor_",

@@ -52,7 +52,7 @@ void rig_describe_ranks(const rig_rank *ranks, size_t count, GString *text) {
     g_ptr_array_sort(order, leaders_first);
 
     g_autoptr(rig_table) table = rig_table_new("lrrll");
-    rig_table_add(table, "rank", "peak live", "peak reserved", "verdict", "");
+    rig_table_add(table, "trace", "peak live", "peak reserved", "verdict", "");
     /* In a large job, a rank further down is worth a row if its verdict is a new one. */
     bool shown[RIG_HEALTHY + 1] = {0};
     size_t left_out = 0;
@@ -69,6 +69,6 @@ void rig_describe_ranks(const rig_rank *ranks, size_t count, GString *text) {
     }
     rig_table_render(table, "  ", text);
     if (left_out)
-        g_string_append_printf(text, "  ... and %zu more; --json has them all.\n", left_out);
+        g_string_append_printf(text, "  ... and %zu more; --all describes each.\n", left_out);
     describe_imbalance(ranks, count, text);
 }

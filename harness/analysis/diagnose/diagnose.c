@@ -112,11 +112,11 @@ static void add_notes(rig_inquiry *inquiry) {
     const rig_trace *trace = inquiry->trace;
     const rig_diagnosis *diagnosis = inquiry->diagnosis;
     if (diagnosis->history == RIG_HISTORY_NONE)
-        rig_add_note(inquiry, "The file has no history, so whether it leaks is unknown. Call "
+        rig_add_note(inquiry, "With no history, leaks are unknown. To record one, call "
                               "torch.cuda.memory._record_memory_history() before the work starts.");
     else if (diagnosis->history == RIG_HISTORY_TOO_SHORT)
-        rig_add_note(inquiry, "The history is too short to tell whether it leaks: record five "
-                              "steps or more.");
+        rig_add_note(inquiry,
+                     "The history is too short to rule out a leak: record five steps or more.");
     if (diagnosis->bounds.source == RIG_BOUNDS_RECORDED_CAP)
         rig_add_note(inquiry,
                      "The device still had room, so a software cap was at work. Give it with "
@@ -171,11 +171,10 @@ static char *headline_of_health(const rig_diagnosis *diagnosis, const rig_trace 
         return g_strdup_printf("No leak in %s steps, and no waste to speak of: it reserves %s for "
                                "%s of live data.",
                                COUNT(diagnosis->steps), reserved.text, live.text);
-    return g_strdup_printf("It reserves %s for %s of live data, with little of it stranded; %s.",
-                           reserved.text, live.text,
-                           diagnosis->history == RIG_HISTORY_NONE
-                               ? "whether it leaks is unknown without a history"
-                               : "the history is too short to tell if it leaks");
+    return g_strdup_printf(
+        "It reserves %s for %s of live data, and wastes little; %s.", reserved.text, live.text,
+        diagnosis->history == RIG_HISTORY_NONE ? "whether it leaks is unknown without a history"
+                                               : "the history is too short to tell if it leaks");
 }
 
 static void conclude(rig_inquiry *inquiry) {

@@ -172,13 +172,14 @@ static void report_state(rig_inquiry *inquiry) {
     finding->advice = g_strdup("Record a history, so that settings can be checked by replay.");
 }
 
-/* Says whether it ran out with room for its data, whatever else took the device's memory. */
+/* Says whether it ran out with room for its data, and no other finding dwarfs that room. */
 static bool failed_with_room(const rig_inquiry *inquiry) {
     const rig_diagnosis *diagnosis = inquiry->diagnosis;
-    return diagnosis->out_of_memory && diagnosis->live_data_fit &&
-           !rig_diagnosis_find(diagnosis, RIG_FINDING_TOO_LARGE) &&
-           (diagnosis->findings.count == 0 ||
-            diagnosis->failure.split.stranded_bytes >= LEAST_WASTE_BYTES);
+    const rig_split *split = &diagnosis->failure.split;
+    bool dwarfed = false;
+    for (size_t i = 0; i < diagnosis->findings.count; i++)
+        dwarfed |= diagnosis->findings.items[i].bytes / 2 > split->stranded_bytes;
+    return diagnosis->out_of_memory && diagnosis->live_data_fit && !dwarfed;
 }
 
 bool rig_find_fragmentation(rig_inquiry *inquiry, GError **error) {

@@ -41,3 +41,8 @@ void rig_advise(rig_inquiry *inquiry, rig_finding *finding, const char *advice,
                                       SIZE(saved_bytes))
                     : g_strdup_printf("%s It has not raised the peak of this history yet.", advice);
 }
+
+void rig_discount_waste(rig_inquiry *inquiry, const rig_outcome *replayed) {
+    inquiry->waste_bytes = MIN(inquiry->waste_bytes, rig_excess(replayed->peak.reserved_bytes,
+                                                                replayed->peak.requested_bytes));
+}

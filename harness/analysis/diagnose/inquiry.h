@@ -19,7 +19,7 @@ typedef struct {
     rig_survey unbounded;
     bool held_down; /* The bound keeps it below the peak that it would otherwise reach. */
 
-    uint64_t waste_bytes;    /* Peak reserved less peak requested, and less what waits explain. */
+    uint64_t waste_bytes; /* Peak reserved less peak requested, and less what findings explain. */
     uint64_t needless_bytes; /* Live bytes that a leak or a late collection explains. */
 } rig_inquiry;
 
@@ -36,6 +36,9 @@ char *rig_where(const rig_inquiry *inquiry, rig_site site);
 /* Sets the advice, and adds to it what a replay of it saved. */
 void rig_advise(rig_inquiry *inquiry, rig_finding *finding, const char *advice,
                 const rig_outcome *replayed);
+
+/* Lowers the waste to what was left in a replay with a fault put right. */
+void rig_discount_waste(rig_inquiry *inquiry, const rig_outcome *replayed);
 
 static inline uint64_t rig_excess(uint64_t bytes, uint64_t over) {
     return bytes - MIN(bytes, over);

@@ -64,6 +64,9 @@ static bool advise(const evidence *seen, rig_finding *finding, rig_trend trend, 
                                   &fixed, error))
         return false;
     rig_advise(seen->inquiry, finding, advice, &fixed);
+    /* Waste that is small beside this finding, and goes with it, is no finding of its own. */
+    if (finding->bytes > 2 * seen->inquiry->waste_bytes)
+        rig_discount_waste(seen->inquiry, &fixed);
     return true;
 }
 

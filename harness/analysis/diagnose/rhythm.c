@@ -3,6 +3,7 @@
 #include "analysis/diagnose/steps.h"
 
 enum { OCTAVES = 32, MAX_SIZE_KINDS = 1 << 16, AMPLE_ROUNDS = 6 };
+enum { MAX_STRIDE = 16, STRIDE_SAMPLE = 256 };
 /* Stacks tell requests apart if at least one request in this many has a line. */
 enum { REQUESTS_PER_LINE = 20 };
 
@@ -10,6 +11,7 @@ static bool list_requests(rig_requests *requests, const rig_trace *trace, rig_si
     size_t count = trace->summary.allocations + trace->summary.counts[RIG_EVENT_FAILED];
     if (!rig_array_reserve(&requests->events, count) || !rig_array_reserve(&requests->kinds, count))
         return false;
+    requests->trace_events = trace->events.items;
     size_t with_line = 0;
     for (size_t i = trace->inherited; i < trace->events.count; i++) {
         unsigned kind = trace->events.items[i].kind;
@@ -85,11 +87,13 @@ static uint32_t find_pause(const uint64_t *time_by_octave, double share, uint32_
     return UINT32_C(1) << MIN(octave, OCTAVES - 1);
 }
 
-static rig_rhythm count_bursts(const uint32_t *positions, size_t count, uint32_t pause) {
-    rig_rhythm rhythm = {.rounds = 1, .first = positions[0], .last = positions[0], .pause = pause};
+static rig_rhythm count_bursts(const uint32_t *positions, size_t count, uint32_t pause,
+                               uint32_t stride) {
+    rig_rhythm rhythm = {
+        .rounds = 1, .first = positions[0], .last = positions[0], .pause = pause, .stride = stride};
     uint64_t previous = 0;
     size_t alike = 0;
-    for (size_t i = 1; i < count; i++) {
+    for (size_t i = stride; i < count; i += stride) {
         if (positions[i] - positions[i - 1] < pause)
             continue;
         uint64_t length = positions[i] - rhythm.last;
@@ -102,11 +106,43 @@ static rig_rhythm count_bursts(const uint32_t *positions, size_t count, uint32_t
     return rhythm;
 }
 
+/* Says whether nearly all requests are followed by as many frees as the one `stride` before. */
+static bool repeats(const rig_requests *requests, const uint32_t *positions, size_t count,
+                    size_t stride, bool in_size_too) {
+    size_t end = MIN(count - 1, STRIDE_SAMPLE);
+    size_t alike = 0;
+    for (size_t i = stride; i < end; i++) {
+        const uint32_t *now = &requests->events.items[positions[i]];
+        const uint32_t *then = &requests->events.items[positions[i - stride]];
+        alike += now[1] - now[0] == then[1] - then[0] &&
+                 (!in_size_too ||
+                  requests->trace_events[*now].bytes == requests->trace_events[*then].bytes);
+    }
+    return end >= RIG_MIN_ROUNDS * stride && 10 * alike >= 9 * (end - stride);
+}
+
+/* One line may make several requests in each round. */
+static uint32_t find_stride(const rig_requests *requests, const uint32_t *positions, size_t count) {
+    for (int in_size_too = 1; in_size_too >= 0; in_size_too--) {
+        for (uint32_t stride = 1; stride <= MAX_STRIDE; stride++) {
+            if (repeats(requests, positions, count, stride, in_size_too))
+                return stride;
+        }
+    }
+    return 1;
+}
+
 rig_rhythm rig_rhythm_of(const rig_requests *requests, uint32_t kind, bool back_to_back) {
     size_t count = 0;
     const uint32_t *positions = rig_positions_of(requests, kind, &count);
     if (count < RIG_MIN_ROUNDS)
         return (rig_rhythm){kind};
+    if (back_to_back) {
+        rig_rhythm rhythm =
+            count_bursts(positions, count, 1, find_stride(requests, positions, count));
+        rhythm.kind = kind;
+        return rhythm;
+    }
     uint64_t time_by_octave[OCTAVES] = {0};
     for (size_t i = 1; i < count; i++) {
         uint32_t gap = positions[i] - positions[i - 1];
@@ -118,7 +154,7 @@ rig_rhythm rig_rhythm_of(const rig_requests *requests, uint32_t kind, bool back_
     rig_rhythm rhythm = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(shares) && rhythm.rounds < AMPLE_ROUNDS; i++) {
         uint32_t pause = find_pause(time_by_octave, shares[i], span);
-        rhythm = count_bursts(positions, count, back_to_back ? 1 : MAX(pause, 2));
+        rhythm = count_bursts(positions, count, MAX(pause, 2), 1);
     }
     rhythm.kind = kind;
     return rhythm;

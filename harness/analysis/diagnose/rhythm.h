@@ -7,6 +7,7 @@
 #include "analysis/sites.h"
 
 typedef struct {
+    const rig_event *trace_events;
     bool by_stack;              /* Then a kind's number is its stack's. */
     RIG_ARRAY(uint32_t) events; /* By position. */
     RIG_ARRAY(uint32_t) kinds;  /* By position. Kind 0 gathers what cannot be told apart. */
@@ -18,6 +19,7 @@ typedef struct {
     uint32_t kind, rounds;
     uint32_t first, last; /* The positions at which the first and the last burst begin. */
     uint32_t pause;       /* A gap this long ends a burst. */
+    uint32_t stride;      /* Or, where there are no gaps, a burst is this many requests. */
     double regularity;    /* The share of rounds that are about as long as the one before. */
 } rig_rhythm;
 

@@ -89,31 +89,43 @@ static rig_rhythm propose(const search *state, size_t begin, bool back_to_back) 
                : inner.rhythm;
 }
 
-/* Returns the RIG_IN_ flags of the outer frames that all requests of the loop share. */
-static unsigned shared_context(const search *state, const rig_rhythm *rhythm) {
-    const rig_stacks *stacks = state->trace->stacks;
-    size_t depth = 0;
-    const uint32_t *frames = rig_stacks_get(stacks, rhythm->kind, &depth);
-    size_t shared = depth;
-    g_autofree bool *seen = g_new0(bool, rig_stacks_count(stacks));
-    seen[RIG_NO_STACK] = true;
-    for (size_t i = rhythm->first; i < rhythm->last && shared; i++) {
+/* Returns how many outer frames two stacks have in common, up to `most`. */
+static size_t common_depth(const rig_stacks *stacks, uint32_t a, uint32_t b, size_t most) {
+    size_t a_depth = 0;
+    size_t b_depth = 0;
+    const uint32_t *a_frames = rig_stacks_get(stacks, a, &a_depth);
+    const uint32_t *b_frames = rig_stacks_get(stacks, b, &b_depth);
+    size_t same = 0;
+    while (same < MIN(most, MIN(a_depth, b_depth)) &&
+           a_frames[a_depth - 1 - same] == b_frames[b_depth - 1 - same])
+        same++;
+    return same;
+}
+
+/* Returns how many outer frames all requests of the loop share, and notes the stacks in it. */
+static size_t shared_depth(const search *state, const rig_rhythm *rhythm, bool *in_loop) {
+    size_t shared = SIZE_MAX;
+    in_loop[RIG_NO_STACK] = true;
+    for (size_t i = rhythm->first; i < rhythm->last; i++) {
         uint32_t stack = state->requests.kinds.items[i];
-        if (seen[stack])
-            continue;
-        seen[stack] = true;
-        size_t other_depth = 0;
-        const uint32_t *other = rig_stacks_get(stacks, stack, &other_depth);
-        size_t same = 0;
-        while (same < MIN(shared, other_depth) &&
-               frames[depth - 1 - same] == other[other_depth - 1 - same])
-            same++;
-        shared = same;
+        if (!in_loop[stack])
+            shared = common_depth(state->trace->stacks, rhythm->kind, stack, shared);
+        in_loop[stack] = true;
     }
-    unsigned context = 0;
-    for (size_t i = depth - shared; i < depth; i++)
-        context |= rig_frame_context(state->sites, frames[i]);
-    return context;
+    return shared;
+}
+
+/* Says whether the call made from the outer `depth` frames did something once, before the loop. If
+ * it had been called again for each round, that would have come again too. */
+static bool has_prologue(const search *state, const rig_rhythm *rhythm, size_t depth,
+                         const bool *in_loop) {
+    for (size_t i = 0; depth && i < rhythm->first; i++) {
+        uint32_t stack = state->requests.kinds.items[i];
+        if (!in_loop[stack] && rig_stack_context(state->sites, stack) == RIG_IN_MODEL &&
+            common_depth(state->trace->stacks, rhythm->kind, stack, depth) == depth)
+            return true;
+    }
+    return false;
 }
 
 static size_t count_frees(const rig_trace *trace, size_t begin, size_t end) {
@@ -131,6 +143,22 @@ static bool could_be_layers(const search *state, const rig_rhythm *rhythm) {
     return rhythm->rounds <= state->trace->inherited + rhythm->first - frees;
 }
 
+/* Says whether the whole loop is within one pass of a model, or one piece of setting up. */
+static bool is_inside_one_call(const search *state, const rig_rhythm *rhythm) {
+    const rig_stacks *stacks = state->trace->stacks;
+    g_autofree bool *in_loop = g_new0(bool, rig_stacks_count(stacks));
+    size_t shared = shared_depth(state, rhythm, in_loop);
+    size_t depth = 0;
+    const uint32_t *frames = rig_stacks_get(stacks, rhythm->kind, &depth);
+    for (size_t outer = 0; outer < shared; outer++) {
+        unsigned context = rig_frame_context(state->sites, frames[depth - 1 - outer]);
+        if (context)
+            return context & RIG_IN_SETUP || could_be_layers(state, rhythm) ||
+                   has_prologue(state, rhythm, outer, in_loop);
+    }
+    return false;
+}
+
 static bool is_loop_of_steps(const search *state, const rig_rhythm *rhythm, size_t begin) {
     if (rhythm->rounds < RIG_MIN_ROUNDS)
         return false;
@@ -144,8 +172,7 @@ static bool is_loop_of_steps(const search *state, const rig_rhythm *rhythm, size
     }
     if (!state->requests.by_stack)
         return share >= 0.7 || !could_be_layers(state, rhythm);
-    unsigned context = shared_context(state, rhythm);
-    return !(context & RIG_IN_SETUP) && !(context & RIG_IN_MODEL && could_be_layers(state, rhythm));
+    return !is_inside_one_call(state, rhythm);
 }
 
 static bool mark_rounds(const search *state, const rig_rhythm *rhythm, rig_loop *loop) {
@@ -154,7 +181,7 @@ static bool mark_rounds(const search *state, const rig_rhythm *rhythm, rig_loop 
     const uint32_t *positions = rig_positions_of(requests, rhythm->kind, &count);
     if (!rig_array_reserve(&loop->marks, rhythm->rounds))
         return false;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i += rhythm->stride) {
         if (i == 0 || positions[i] - positions[i - 1] >= rhythm->pause)
             loop->marks.items[loop->marks.count++] = requests->events.items[positions[i]];
     }

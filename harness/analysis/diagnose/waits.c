@@ -43,17 +43,17 @@ bool rig_find_waits(rig_inquiry *inquiry, GError **error) {
     const rig_usage *peak = &inquiry->unbounded.outcome.peak;
     uint64_t cost_bytes = MAX(rig_excess(peak->reserved_bytes, prompt.peak.reserved_bytes),
                               peak->requested_bytes - peak->live_bytes);
-    if (cost_bytes < MAX(LEAST_COST_BYTES, peak->reserved_bytes / 10) ||
-        waiting_bytes < cost_bytes / 10)
+    bool costly = cost_bytes >= MAX(LEAST_COST_BYTES, peak->reserved_bytes / 10) &&
+                  waiting_bytes >= cost_bytes / 10;
+    if (!costly && waiting_bytes < MAX(LEAST_COST_BYTES, peak->live_bytes / 5))
         return true;
 
-    rig_finding *finding = rig_add_finding(inquiry, RIG_FINDING_DELAYED_FREE, cost_bytes, site);
+    rig_finding *finding =
+        rig_add_finding(inquiry, RIG_FINDING_DELAYED_FREE, MAX(cost_bytes, waiting_bytes), site);
     g_autofree char *where = rig_where(inquiry, site);
-    finding->summary =
-        g_strdup_printf("Up to %s of freed tensors%s wait for another stream, which costs %s.",
-                        SIZE(waiting_bytes), where, SIZE(cost_bytes));
+    finding->summary = g_strdup_printf(
+        "Up to %s of freed tensors%s wait for another stream at once.", SIZE(waiting_bytes), where);
     rig_advise(inquiry, finding, advice, &prompt);
-    inquiry->waste_bytes = MIN(inquiry->waste_bytes,
-                               rig_excess(prompt.peak.reserved_bytes, prompt.peak.requested_bytes));
+    rig_discount_waste(inquiry, &prompt);
     return true;
 }
