@@ -5,6 +5,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* All zeroes is an empty array. */
 #define RIG_ARRAY(type)                                                                            \
@@ -41,6 +42,20 @@
 /* A three-way comparison, for sorting. */
 #define rig_compare(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Gives the memory of the items from `first` up to `end` back to the system, so that a large array
+ * can shrink while it is turned into another. They must not be read again. */
+#define rig_array_discard(array, first, end)                                                       \
+    rig_discard_pages((array)->items + (first), (array)->items + (end))
+
+/* Returns how many of the sorted numbers are below `limit`. It has no branch to mispredict. */
+static inline size_t rig_count_below(const uint64_t *sorted, size_t count, uint64_t limit) {
+    size_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += sorted[low + count / 2 - 1] < limit ? count / 2 : 0;
+    return low + (count && sorted[low] < limit);
+}
+
+void rig_discard_pages(void *start, void *end);
 bool rig_array_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes);
 bool rig_array_zero_fill(void *items_pointer, size_t *count, size_t *capacity, size_t length,
                          size_t item_bytes);

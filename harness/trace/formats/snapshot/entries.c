@@ -181,6 +181,8 @@ bool snapshot_read_history(snapshot_device *device, rig_ref list, GError **error
         return rig_bad_input(error, "its history is not a list");
     size_t count = 0;
     const rig_ref *items = rig_objects_items(&reader->objects, list, RIG_TAG_LIST, &count);
+    if (reader->entries_listed + count > RIG_REF_INDEX_LIMIT)
+        return rig_bad_input(error, "it holds more than %u entries", RIG_REF_INDEX_LIMIT);
     if (!rig_array_reserve(&device->history, count))
         return rig_no_memory(error);
     for (size_t i = 0; i < count; i++) {
@@ -188,6 +190,7 @@ bool snapshot_read_history(snapshot_device *device, rig_ref list, GError **error
         if (rig_ref_tag(ref) != RIG_TAG_RECORD && !digest_stored_dict(reader, &ref, error))
             return rig_failed_at(error, "entry %zu: ", i);
         device->history.items[device->history.count++] = rig_ref_index(ref);
+        reader->entries_in_order &= rig_ref_index(ref) == reader->entries_listed++;
     }
     return true;
 }

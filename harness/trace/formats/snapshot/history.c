@@ -7,6 +7,7 @@ typedef struct {
     snapshot_device *device;
     rig_builder *builder;
     size_t at;        /* The entry in hand. */
+    size_t discarded; /* The entries before this one are gone. */
     size_t releases;  /* How many have gone by. */
     size_t next_step; /* In the reader's step times. */
     bool completions_recorded, private_segments;
@@ -21,6 +22,8 @@ typedef struct {
     size_t completions_end;        /* Of the run of completions in hand. */
     bool completions_forced;       /* A retry waited for them. */
     RIG_ARRAY(rig_entry) deferred; /* Such completions, until the request that retried. */
+    uint64_t deferred_bytes;
+    uint64_t growth_bytes; /* Of requested memory. It wraps below 0 when inherited blocks go. */
     GError **error;
 } walk;
 
@@ -54,6 +57,14 @@ static inline bool describe(walk *state, const snapshot_entry *entry, rig_entry 
 
 static inline bool add(walk *state, rig_event_kind kind, const rig_entry *entry) {
     state->serving = false;
+    /* The snapshot's own peak ends each block at its recorded completion, deferred or not. */
+    if (kind == RIG_EVENT_ALLOC) {
+        state->growth_bytes += entry->bytes;
+        int64_t growth_bytes = (int64_t)(state->growth_bytes - state->deferred_bytes);
+        state->device->peak_growth_bytes = MAX(state->device->peak_growth_bytes, growth_bytes);
+    } else if (kind == RIG_EVENT_FREE || kind == RIG_EVENT_COMPLETE) {
+        state->growth_bytes -= entry->bytes;
+    }
     return rig_builder_add(state->builder, kind, entry, state->error);
 }
 
@@ -70,6 +81,7 @@ static bool add_deferred(walk *state) {
             return false;
     }
     state->deferred.count = 0;
+    state->deferred_bytes = 0;
     return true;
 }
 
@@ -155,6 +167,7 @@ static bool add_completion(walk *state, const snapshot_entry *entry) {
         return add(state, RIG_EVENT_COMPLETE, &described);
     /* The request that retried may get this very address. */
     described.key = ~entry->address;
+    state->deferred_bytes += entry->bytes;
     return rig_builder_rekey(state->builder, entry->address, described.key, state->error) &&
            (rig_array_push(&state->deferred, described) || rig_no_memory(state->error));
 }
@@ -247,8 +260,18 @@ static inline bool add_entry(walk *state, const snapshot_entry *entry) {
     }
 }
 
+enum { DISCARD_STRIDE = 1 << 17 };
+
+static void discard_entries(walk *state) {
+    snapshot_reader *reader = state->device->reader;
+    const uint32_t *history = state->device->history.items;
+    if (reader->entries_in_order)
+        rig_array_discard(&reader->entries, history[0], history[state->at]);
+    state->discarded = state->at;
+}
+
 static bool add_entries(walk *state) {
-    const snapshot_device *device = state->device;
+    snapshot_device *device = state->device;
     /* The recorder can be told to leave completions out. A few requests without any may just wait.
      */
     size_t requests = 0;
@@ -262,32 +285,17 @@ static bool add_entries(walk *state) {
         state->private_segments |= pool[0] || pool[1];
     }
     for (; state->at < device->history.count; state->at++) {
+        if (G_UNLIKELY(state->at - state->discarded >= DISCARD_STRIDE))
+            discard_entries(state);
         if (!add_entry(state, snapshot_entry_at(device, state->at)))
             return rig_failed_at(state->error, "entry %zu: ", state->at);
     }
     return add_pending_flush(state) && add_deferred(state) && add_steps(state, INT64_MAX);
 }
 
-/* The snapshot's own figure ends each block at its recorded completion, deferred or not. It is the
- * most that the history ever adds, which the inherited blocks come on top of. */
-static uint64_t peak_growth(const walk *state) {
-    snapshot_action ending =
-        state->completions_recorded ? ACTION_FREE_COMPLETED : ACTION_FREE_REQUESTED;
-    uint64_t growth = 0; /* Wraps below 0 when inherited blocks go. */
-    int64_t peak = 0;
-    for (size_t i = 0; i < state->device->history.count; i++) {
-        const snapshot_entry *entry = snapshot_entry_at(state->device, i);
-        growth += entry->action == ACTION_ALLOC ? entry->bytes : 0;
-        growth -= entry->action == ending ? entry->bytes : 0;
-        peak = MAX(peak, (int64_t)growth);
-    }
-    return (uint64_t)peak;
-}
-
 bool snapshot_add_events(snapshot_device *device, GError **error) {
     walk state = {.device = device, .builder = device->builder, .error = error};
     bool added = find_late_streams(&state) && add_entries(&state);
-    device->peak_growth_bytes = state.deferred.capacity ? peak_growth(&state) : RIG_UNKNOWN;
     rig_map_clear(&state.late_streams);
     rig_map_clear(&state.retired_pools);
     rig_array_clear(&state.deferred);

@@ -9,7 +9,8 @@
 #define SNAPSHOT_WORDS(X)                                                                          \
     X(action)                                                                                      \
     X(addr)                                                                                        \
-    X(size) X(stream) X(frames) X(time_us) X(pool_id) X(device_free) X(alloc) X(free_requested)    \
+    X(size)                                                                                        \
+    X(stream) X(frames) X(time_us) X(pool_id) X(device_free) X(alloc) X(free_requested)            \
         X(free_completed) X(free) X(segment_alloc) X(segment_free) X(segment_map) X(segment_unmap) \
             X(oom) X(segments) X(device_traces) X(allocator_settings) X(external_annotations)      \
                 X(device) X(address) X(total_size) X(segment_type) X(small) X(segment_pool_id)     \
@@ -68,11 +69,15 @@ typedef struct {
     uint64_t address, bytes, requested_bytes;
     rig_ref frames;
     bool live, pending;
+    bool reused; /* The history allocates some of its memory. */
 } snapshot_block;
 
 typedef struct {
     rig_objects objects;
     RIG_ARRAY(snapshot_entry) entries;
+    /* The histories use the entries once each and in order, so each can go once it is an event. */
+    bool entries_in_order;
+    size_t entries_listed;
     rig_interner lanes;
     snapshot_lane last_lane; /* Most entries have the lane of the one before. */
     uint32_t last_lane_number;
@@ -89,8 +94,7 @@ typedef struct {
     RIG_ARRAY(snapshot_block) blocks;     /* Its live blocks, likewise. */
     size_t pending_blocks;
     uint64_t start_reserved_bytes;
-    /* Where events were reordered: the most requested bytes that the history adds. */
-    uint64_t peak_growth_bytes;
+    int64_t peak_growth_bytes;  /* The most that the history adds to the inherited bytes. */
     bool collects;              /* garbage_collection_threshold was set. */
     RIG_ARRAY(bool) by_program; /* For each release in the history: was it an empty_cache()? */
 } snapshot_device;
@@ -129,6 +133,7 @@ bool snapshot_read_segment(const rig_objects *objects, rig_ref dict, snapshot_se
                            GError **error);
 bool snapshot_order_segments(snapshot_device *device, GError **error);
 snapshot_segment *snapshot_segment_holding(const snapshot_device *device, uint64_t address);
+bool snapshot_mark_reused_blocks(snapshot_device *device, GError **error);
 /* After the history: inherits the live blocks that it never mentions, and checks the rest. */
 bool snapshot_reconcile_blocks(snapshot_device *device, GError **error);
 

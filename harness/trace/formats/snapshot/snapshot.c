@@ -80,11 +80,9 @@ static bool uses_pages(const rig_recording *recording) {
 
 static bool settle_peaks(const snapshot_device *device, rig_trace *trace, GError **error) {
     rig_recording *recording = &trace->recording;
-    if (device->peak_growth_bytes != RIG_UNKNOWN) {
-        recording->peak_requested_bytes = device->peak_growth_bytes;
-        for (size_t i = 0; i < trace->inherited; i++)
-            recording->peak_requested_bytes += trace->events.items[i].bytes;
-    }
+    recording->peak_requested_bytes = (uint64_t)device->peak_growth_bytes;
+    for (size_t i = 0; i < trace->inherited; i++)
+        recording->peak_requested_bytes += trace->events.items[i].bytes;
     return recording->peak_requested_bytes <= recording->peak_reserved_bytes ||
            rig_bad_input(error, "the snapshot contradicts itself: more memory is in use than its "
                                 "segments hold");
@@ -100,8 +98,8 @@ static rig_trace *build_trace(snapshot_device *device, rig_ref settings, GError 
     device->collects = strstr(stated, "garbage_collection_threshold") != NULL;
 
     if (!snapshot_order_segments(device, error) || !snapshot_find_start_segments(device, error) ||
-        !snapshot_study_pressure(device, error) || !snapshot_add_events(device, error) ||
-        !snapshot_reconcile_blocks(device, error))
+        !snapshot_study_pressure(device, error) || !snapshot_mark_reused_blocks(device, error) ||
+        !snapshot_add_events(device, error) || !snapshot_reconcile_blocks(device, error))
         return NULL;
     g_autoptr(rig_trace) trace = rig_builder_finish(device->builder, error);
     if (!trace || !snapshot_settle_inherited(trace, error) || !settle_peaks(device, trace, error))
@@ -124,11 +122,14 @@ static bool read_devices(snapshot *file, rig_ref root, GPtrArray *traces, GError
                              MAX_DEVICES);
     rig_ref settings = rig_objects_get(objects, root, WORD(allocator_settings));
 
+    file->reader.entries_in_order = true;
+    for (size_t number = 0; number < MAX_DEVICES; number++) {
+        file->devices[number].reader = &file->reader;
+        if (number < count && !snapshot_read_history(&file->devices[number], lists[number], error))
+            return rig_failed_at(error, "device %zu: ", number);
+    }
     for (int number = 0; number < MAX_DEVICES; number++) {
         snapshot_device *device = &file->devices[number];
-        device->reader = &file->reader;
-        if ((size_t)number < count && !snapshot_read_history(device, lists[number], error))
-            return rig_failed_at(error, "device %d: ", number);
         /* A snapshot of nothing at all still gets a trace, an empty one. */
         bool last_chance = number == MAX_DEVICES - 1 && traces->len == 0;
         if (!has_history(device) && device->segments.count == 0 && !last_chance)

@@ -185,18 +185,6 @@ bool snapshot_find_start_segments(snapshot_device *device, GError **error) {
     return found;
 }
 
-/* Returns how many inherited blocks start below `address`. */
-static size_t blocks_below(const rig_trace *trace, uint64_t address) {
-    size_t low = 0;
-    for (size_t count = trace->inherited; count > 0;) {
-        size_t half = count / 2;
-        bool below = trace->recording.addresses.items[low + half] < address;
-        low += below ? half + 1 : 0;
-        count = below ? count - half - 1 : half;
-    }
-    return low;
-}
-
 bool snapshot_settle_inherited(rig_trace *trace, GError **error) {
     rig_recording *recording = &trace->recording;
     if (trace->inherited == 0 || recording->addresses.count == 0)
@@ -216,7 +204,8 @@ bool snapshot_settle_inherited(rig_trace *trace, GError **error) {
         if (event->kind != RIG_EVENT_ALLOC)
             continue;
         uint64_t address = recording->addresses.items[allocation++];
-        size_t block = blocks_below(trace, address + event->bytes);
+        size_t block =
+            rig_count_below(recording->addresses.items, trace->inherited, address + event->bytes);
         if (block-- == 0 || gone[block])
             continue;
         uint64_t start = recording->addresses.items[block];

@@ -126,26 +126,23 @@ snapshot_segment *snapshot_segment_holding(const snapshot_device *device, uint64
                : NULL;
 }
 
-/* Drops the blocks whose memory the history gave to another. Recording may stop before the dump,
- * and these were made in between. */
-static void drop_later_blocks(snapshot_device *device) {
+bool snapshot_mark_reused_blocks(snapshot_device *device, GError **error) {
     snapshot_block *blocks = device->blocks.items;
+    g_autofree uint64_t *ends = g_try_new(uint64_t, device->blocks.count + 1);
+    if (!ends)
+        return rig_no_memory(error);
+    for (size_t i = 0; i < device->blocks.count; i++)
+        ends[i] = blocks[i].address + blocks[i].bytes;
     for (size_t i = 0; i < device->history.count; i++) {
         const snapshot_entry *entry = snapshot_entry_at(device, i);
         if (entry->action != ACTION_ALLOC && !snapshot_grows(entry))
             continue;
-        size_t low = 0;
-        for (size_t high = device->blocks.count; low < high;) {
-            size_t middle = low + (high - low) / 2;
-            if (blocks[middle].address + blocks[middle].bytes <= entry->address)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low = rig_count_below(ends, device->blocks.count, entry->address + 1);
         for (; low < device->blocks.count && blocks[low].address < entry->address + entry->bytes;
              low++)
-            blocks[low].live = false;
+            blocks[low].reused = true;
     }
+    return true;
 }
 
 static bool inherit(snapshot_device *device, const snapshot_block *block, GError **error) {
@@ -183,11 +180,9 @@ bool snapshot_reconcile_blocks(snapshot_device *device, GError **error) {
                              " has another size in the history",
                              resized_address);
 
-    device->blocks.count = unknown;
-    if (unknown)
-        drop_later_blocks(device);
+    /* A block whose memory the history gave to another was made after recording stopped. */
     for (size_t i = 0; i < unknown; i++) {
-        if (device->blocks.items[i].live && !inherit(device, &device->blocks.items[i], error))
+        if (!device->blocks.items[i].reused && !inherit(device, &device->blocks.items[i], error))
             return false;
     }
     return true;
