@@ -1,5 +1,7 @@
 """Records the memory that a PyTorch program asks for, and replays it against allocators."""
 
+from ._commands import Report, Result, diagnose, report, run, tune
 from ._program import Error
+from ._record import record, step
 
-__all__ = ["Error"]
+__all__ = ["Error", "Report", "Result", "diagnose", "record", "report", "run", "step", "tune"]

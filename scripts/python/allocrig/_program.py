@@ -34,4 +34,4 @@ def become_program(arguments: Sequence[str] | None = None) -> NoReturn:
     # Python ignores these two, and that would pass on to the program and to all that it records.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execv(PROGRAM, [PROGRAM, *(sys.argv[1:] if arguments is None else arguments)])
+    os.execv(PROGRAM, [str(PROGRAM), *(sys.argv[1:] if arguments is None else arguments)])

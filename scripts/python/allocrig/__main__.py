@@ -1,0 +1,98 @@
+"""`python -m allocrig record` records a Python script. Any other command goes to the program."""
+
+import argparse
+import contextlib
+import os
+import runpy
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+from typing import Any, NoReturn
+
+from ._program import Error, become_program
+from ._record import MAX_ENTRIES, default_device, record
+
+BAD_USAGE = 2
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m allocrig record",
+        description="Run a script unchanged, and record the memory that its tensors ask for.",
+        epilog="One file for each rank: torchrun -m allocrig record -o run.rig train.py",
+    )
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="FILE", help="the trace to write")
+    add("--device", choices=["cuda", "cpu"], help="the default is cuda if there is a GPU")
+    add("--stacks", action=argparse.BooleanOptionalAction, help="the default is on for cuda only")
+    add("--max-entries", type=int, default=MAX_ENTRIES, metavar="N", help="history kept per GPU")
+    add("-m", dest="module", action="store_true", help="SCRIPT is the name of a module")
+    add("command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGUMENT...]")
+    options = parser.parse_args(arguments)
+    if options.command[:1] == ["--"]:
+        del options.command[0]
+    if not options.command:
+        parser.error("name a script to run")
+    script, output = Path(options.command[0]), Path(options.output)
+    if not options.module and not script.exists():
+        parser.error(f"{script}: there is no such script; `allocrig record` runs other programs")
+    if not options.module and output.exists() and output.samefile(script):
+        parser.error(f"{output}: it is the script, so it will not be overwritten")
+    return options
+
+
+def run_as_main(command: list[str], module: bool) -> dict[str, Any]:
+    sys.argv = command
+    if module:
+        return runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+    sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
+    return runpy.run_path(command[0], run_name="__main__")
+
+
+def unwind(number: int, _frame: FrameType | None) -> NoReturn:
+    sys.exit(128 + number)
+
+
+def restore_termination() -> None:
+    if signal.getsignal(signal.SIGTERM) is unwind:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def termination_as_exception() -> Iterator[None]:
+    """SIGTERM is how torchrun stops the other ranks when one fails, and their traces matter too."""
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, unwind)
+        os.register_at_fork(after_in_child=restore_termination)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # All that is left is to write the trace.
+
+
+def record_script(options: argparse.Namespace) -> None:
+    device = options.device or default_device()
+    # On the CPU, stacks mean keeping every Python call, and a script's imports make millions.
+    stacks = device == "cuda" if options.stacks is None else options.stacks
+    with (
+        record(options.output, device=device, stacks=stacks, max_entries=options.max_entries),
+        termination_as_exception(),
+    ):
+        # Held until the recording has ended, so that what the script kept does not look freed.
+        _script_globals = run_as_main(options.command, options.module)
+
+
+def main() -> None:
+    if sys.argv[1:2] != ["record"]:
+        become_program()
+    try:
+        record_script(parse(sys.argv[2:]))
+    except Error as problem:
+        print(f"allocrig: {problem}", file=sys.stderr)
+        sys.exit(BAD_USAGE)
+
+
+if __name__ == "__main__":
+    main()
