@@ -7,9 +7,9 @@
 #include <zlib.h>
 
 /* One row for each format. ROW(x) names the table rig_x_format. */
-#define FORMATS(ROW) ROW(rig) ROW(csv) ROW(snapshot)
+#define FORMATS(ROW) ROW(rig) ROW(snapshot) ROW(chrome) ROW(csv) ROW(rmm) ROW(minimalloc)
 
-#define DECLARE(name) extern const rig_format rig_##name##_format __attribute__((weak));
+#define DECLARE(name) extern const rig_format rig_##name##_format;
 #define ADDRESS(name) &rig_##name##_format,
 
 FORMATS(DECLARE)
@@ -76,25 +76,29 @@ static bool cut_ending(char *name, const char *ending) {
     return true;
 }
 
-const rig_format *rig_output_format(const char *name, const char *path, GError **error) {
+static bool asks_for(const char *path, const rig_format *format) {
     g_autofree char *stem = g_strdup(path);
     cut_ending(stem, ".gz");
+    return cut_ending(stem, format->ending);
+}
+
+const rig_format *rig_output_format(const char *name, const char *path, GError **error) {
+    const rig_format *found = NULL; /* The last, so that .rmm.csv wins over .csv. */
     g_autoptr(GString) names = g_string_new(NULL);
     for (const rig_format *const *format = rig_formats; *format; format++) {
         if (!(*format)->write)
             continue;
-        if (name ? g_ascii_strcasecmp(name, (*format)->name) == 0
-                 : cut_ending(stem, (*format)->ending))
-            return *format;
+        if (name ? g_ascii_strcasecmp(name, (*format)->name) == 0 : asks_for(path, *format))
+            found = *format;
         g_string_append_printf(names, "%s%s", names->len ? ", " : "",
                                name ? (*format)->name : (*format)->ending);
     }
-    if (name)
+    if (!found && name)
         rig_bad_input(error, "cannot write the format '%s', only %s", name, names->str);
-    else
+    else if (!found)
         rig_bad_input(error, "%s: the name does not say which format to write (%s)", path,
                       names->str);
-    return NULL;
+    return found;
 }
 
 static ssize_t write_gzip(void *file, const char *data, size_t length) {

@@ -29,6 +29,11 @@ extern const rig_format *const rig_formats[];
 
 extern const rig_format rig_rig_format, rig_csv_format;
 
+/* Returns the length of the UTF-8 byte order mark that a text starts with, or 0. */
+static inline size_t rig_byte_order_mark_length(const uint8_t *head, size_t length) {
+    return length >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 /* Each returns the file's traces, at least one, in a rig_trace_list. */
 GPtrArray *rig_read_input(rig_input *input, GError **error);
 GPtrArray *rig_read_file(const char *path, GError **error);

@@ -1,6 +1,6 @@
 #include "trace/formats/csv_table.h"
 
-#include "base/array.h"
+#include "trace/format.h"
 
 #include <csv.h>
 
@@ -77,7 +77,7 @@ static bool is_header(header *found, const uint8_t *line, size_t length) {
 static bool find_header(const rig_csv_layout *layout, const uint8_t *head, size_t length,
                         header *found) {
     length = MIN(length, HEADER_BYTES);
-    size_t start = length >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t start = rig_byte_order_mark_length(head, length);
     for (uint64_t line = 1; line <= HEADER_LINES && start < length; line++) {
         size_t end = start;
         while (end < length && head[end] != '\n' && head[end] != '\r')

@@ -49,6 +49,11 @@ bool rig_file_device_origin(rig_file_device *device, const rig_origin_names *nam
     return true;
 }
 
+void rig_file_device_note_reserved(rig_file_device *device, uint64_t bytes) {
+    uint64_t *peak = &rig_builder_trace(device->builder)->recording.peak_reserved_bytes;
+    *peak = *peak == RIG_UNKNOWN ? bytes : MAX(*peak, bytes);
+}
+
 bool rig_file_devices_finish(rig_file_devices *devices, GPtrArray *traces, GError **error) {
     for (unsigned i = 0; i < devices->list->len; i++) {
         rig_file_device *device = devices->list->pdata[i];

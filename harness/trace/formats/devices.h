@@ -7,9 +7,13 @@
 typedef struct {
     int number;
     rig_builder *builder;
-    rig_map seen;        /* For the reader's use: every key so far. */
     rig_origin_names at; /* The latest origin asked for, and its number. */
     uint32_t origin;
+
+    /* For the readers that need them. */
+    rig_map seen;         /* Every address so far. */
+    uint64_t pool_bytes;  /* The latest size of the recorded allocator's pool. */
+    uint64_t null_blocks; /* Live blocks of no size, which have no address to name them. */
 } rig_file_device;
 
 typedef struct {
@@ -28,6 +32,9 @@ rig_file_device *rig_file_device_get(rig_file_devices *devices, int number, GErr
 /* As rig_builder_origin, but quick when the origin is that of the entry before. */
 bool rig_file_device_origin(rig_file_device *device, const rig_origin_names *names,
                             uint32_t *origin, GError **error);
+
+/* Raises the recorded peak of reserved memory to at least this. */
+void rig_file_device_note_reserved(rig_file_device *device, uint64_t bytes);
 
 /* Seals every device's trace, and appends it. Fails if there is none. */
 bool rig_file_devices_finish(rig_file_devices *devices, GPtrArray *traces, GError **error);

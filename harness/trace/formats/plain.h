@@ -20,6 +20,7 @@ typedef enum {
     RIG_COLUMN_RANGE,
     RIG_COLUMN_STACK,
     RIG_COLUMN_VALUE,
+    RIG_COLUMN_POOL_BYTES,
     RIG_COLUMNS,
 } rig_plain_column;
 

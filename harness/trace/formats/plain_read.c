@@ -8,7 +8,7 @@
 
 const rig_csv_layout rig_plain_layout = {
     .names = {"op", "id", "bytes", "device", "stream", "thread", "pool", "alignment", "address",
-              "time_ns", "granted_bytes", "range_address", "stack", "value"},
+              "time_ns", "granted_bytes", "range_address", "stack", "value", "pool_bytes"},
     .required = 3,
 };
 
@@ -98,6 +98,20 @@ static bool read_stack(reader *state, const rig_csv_row *row, uint32_t *stack, G
     return name_stack(state, row, RIG_COLUMN_STACK, stack, error);
 }
 
+/* A pool that grows serves the request from the start of its new region. */
+static bool follow_pool(rig_file_device *device, const rig_csv_row *row, const rig_entry *entry,
+                        GError **error) {
+    if (!*row->cells[RIG_COLUMN_POOL_BYTES])
+        return true;
+    uint64_t before = device->pool_bytes;
+    if (!rig_cell_size(row, RIG_COLUMN_POOL_BYTES, &device->pool_bytes, error))
+        return false;
+    rig_file_device_note_reserved(device, device->pool_bytes);
+    return device->pool_bytes <= before || !entry->address ||
+           rig_builder_add_call(device->builder, RIG_RECORDED_ACQUIRE, entry->address,
+                                device->pool_bytes - before, error);
+}
+
 static bool read_event(reader *state, rig_file_device *device, const rig_csv_row *row, unsigned op,
                        GError **error) {
     rig_event_kind kind = op == RIG_OP_INHERIT ? RIG_EVENT_ALLOC : (rig_event_kind)op;
@@ -121,7 +135,7 @@ static bool read_event(reader *state, rig_file_device *device, const rig_csv_row
     if (!read_origin(device, row, names, &entry.origin, error) ||
         !rig_cell_signed(row, RIG_COLUMN_TIME, &entry.time_ns, error) ||
         !rig_cell_size(row, RIG_COLUMN_GRANTED, &granted_bytes, error) ||
-        !read_stack(state, row, &entry.stack, error))
+        !read_stack(state, row, &entry.stack, error) || !follow_pool(device, row, &entry, error))
         return false;
     return (op == RIG_OP_INHERIT
                 ? rig_builder_inherit(device->builder, &entry, granted_bytes, error)

@@ -1,0 +1,79 @@
+"""Makes small seed files for each format from the bundled recordings: PROGRAM FOLDER."""
+
+import gzip
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+RECORDINGS = Path(__file__).resolve().parents[2] / "workloads" / "recordings"
+SNAPSHOTS = [
+    "scoped_temp",
+    "frame_held.outofmemory",
+    "cuda_graphs",
+    "growing_cat.expandable",
+    "growing_cat.limit",
+    "side_stream_prefetch",
+    "gpt2_started_late.expandable",
+]
+
+
+def unpacked(name):
+    return gzip.decompress((RECORDINGS / name).read_bytes())
+
+
+def first_lines(name):
+    return b"".join(unpacked(name).splitlines(keepends=True)[:20])
+
+
+def shortened(snapshot):
+    """Keeps the first entries, with no final state for them to contradict."""
+    entries = [{**each, "frames": each["frames"][:2]} for each in snapshot["device_traces"][0][:30]]
+    return {**snapshot, "segments": [], "device_traces": [entries], "external_annotations": []}
+
+
+def profile(addresses):
+    def memory(time, size, name="[memory]"):
+        args = {"Bytes": size, "Device Type": 1, "Device Id": 0, "Total Allocated": 4096}
+        args |= {"Total Reserved": 8192} | ({"Addr": abs(size) * 8} if addresses else {})
+        return {"name": name, "ts": time, "tid": 1, "args": args}
+
+    names = ["ProfilerStep#1", "Optimizer.step#SGD", "é.py(3): f", "<built-in f at 0x10>"]
+    events = [{"cat": "cpu_op", "name": name, "ts": 1, "dur": 2.5, "tid": 1} for name in names]
+    events += [memory(2, 512), memory(3e-9, -1024), memory(4, -512), memory(5, 9, "[OutOfMemory]")]
+    return json.dumps({"baseTimeNanoseconds": 1000, "traceEvents": events}).encode()
+
+
+def seeds(program):
+    yield "chrome", unpacked("profiler/large_cpu_tensor.json.gz")
+    yield from (("chrome", profile(addresses)) for addresses in (True, False))
+    yield "rmm", first_lines("rmm/moe_train.csv.gz")
+    yield "rmm", b"Event Type,Device ID,Address,Size (bytes)\nAlloc,1,0x10,8\nRealloc,1,0x10,9\n"
+    yield "csv", first_lines("bfc/moe_train.csv.gz")
+    yield "csv", b'T\r\nOP;ID;Bytes;pool;stack\r\noutside;a;"1.024";1/2;a.py:1:f|g\r\nalloc;b;4MiB\r\n'
+    yield "minimalloc", b"buffer,start,end,size,alignment\na,-1,3,8,4\nb,2,5,8,1\n"
+    for name in SNAPSHOTS:
+        data = unpacked(f"snapshots/{name}.pickle.gz")
+        if len(data) < 16384:
+            yield "snapshot", data
+        short = shortened(pickle.loads(data))
+        yield from (("snapshot", pickle.dumps(short, protocol)) for protocol in (2, 4))
+        for form in ("rig", "csv", "rmm", "minimalloc"):
+            command = [program, "convert", "/dev/stdin", "--to", form, "-o", "-"]
+            written = subprocess.check_output(command, input=pickle.dumps(short))
+            yield form, written
+            if form == "rig":
+                yield form, written[12:-8]  # Without its one block's length and checksum.
+
+
+def main():
+    program, folder = sys.argv[1:]
+    for number, (form, data) in enumerate(seeds(program)):
+        corpus = Path(folder, form)
+        corpus.mkdir(parents=True, exist_ok=True)
+        (corpus / f"seed-{number}").write_bytes(data)
+
+
+if __name__ == "__main__":
+    main()
