@@ -41,8 +41,10 @@ static char *rooted_path(const rig_frame *frame) {
 }
 
 static owner owner_of_native(const rig_frame *frame, const char *path) {
-    bool nameless = !*frame->function || g_str_equal(frame->function, "??");
-    return nameless || !frame->line ||
+    bool runtime =
+        starts_with_any(frame->function, LIST("??", "Py", "_Py", "__libc_", "clone", "__clone",
+                                              "start_thread", "execute_native_thread"));
+    return runtime || !*frame->function || !frame->line ||
                    contains_any(frame->function, LIST("c10::", "at::", "torch::", "std::")) ||
                    contains_any(path, LIST("/c10/", "/aten/", "/torch/", "/nptl/", "/sysdeps/"))
                ? PLUMBING
@@ -152,6 +154,10 @@ rig_site rig_site_of_stack(rig_sites *sites, uint32_t stack) {
 rig_site rig_site_of_event(rig_sites *sites, size_t event) {
     rig_site site = rig_site_of_stack(sites, rig_trace_stack(sites->trace, event));
     return site < 0 && event < sites->trace->inherited ? RIG_SITE_BEFORE : site;
+}
+
+bool rig_frame_is_python(rig_sites *sites, uint32_t frame) {
+    return study_frame(sites->trace->stacks, frame, sites->frames).owner >= FRAMEWORK;
 }
 
 unsigned rig_frame_context(rig_sites *sites, uint32_t frame) {

@@ -31,6 +31,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_sites, rig_sites_free)
 
 rig_site rig_site_of_stack(rig_sites *sites, uint32_t stack);
 rig_site rig_site_of_event(rig_sites *sites, size_t event);
+bool rig_frame_is_python(rig_sites *sites, uint32_t frame);
 /* These return RIG_IN_ flags. */
 unsigned rig_frame_context(rig_sites *sites, uint32_t frame);
 unsigned rig_stack_context(rig_sites *sites, uint32_t stack);

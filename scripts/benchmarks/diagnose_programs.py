@@ -1,12 +1,19 @@
 """PyTorch programs with known faults, for scoring `diagnose` on traces from the CPU profiler.
 
 Each is a generator that yields at the end of a step. The labels are model-labelled.
+
+Usage: diagnose_programs.py FOLDER MODE...
+It writes FOLDER/PROGRAM.MODE.json, and FOLDER/labels.json. A MODE that holds the word "stacks"
+records stacks, and one that holds "marks" marks the steps.
 """
 
 import collections
 import gc
+import json
 import random
+import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -249,3 +256,28 @@ def decoding_with_a_cache() -> Steps:
             keys = torch.cat([keys, token])
             (keys @ token.T).softmax(0)
             yield
+
+
+def record(program: Program, mode: str, path: Path) -> None:
+    random.seed(0)
+    torch.manual_seed(0)
+    gc.collect()
+    with torch.profiler.profile(profile_memory=True, with_stack="stacks" in mode) as profiler:
+        for step, _ in enumerate(program()):
+            if "marks" in mode:
+                with torch.profiler.record_function(f"ProfilerStep#{step}"):
+                    pass
+    profiler.export_chrome_trace(str(path))
+
+
+def main(folder: Path, modes: list[str]) -> None:
+    torch.set_num_threads(1)
+    for name, (program, _) in PROGRAMS.items():
+        for mode in modes:
+            record(program, mode, folder / f"{name}.{mode}.json")
+    labels = {name: kind for name, (_, kind) in PROGRAMS.items()}
+    (folder / "labels.json").write_text(json.dumps(labels))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -106,9 +106,10 @@ static void note_request(census *state, size_t index) {
     }
 }
 
-/* A collection frees blocks of three steps or more. */
-static bool is_collection(const batch *freed) {
-    return freed->youngest - freed->oldest >= 2;
+/* A collection frees blocks of three steps or more; of five, where all sources are mixed. */
+static bool is_collection(const batch *freed, uint32_t stack) {
+    uint32_t span = freed->youngest - freed->oldest;
+    return span >= (stack == RIG_NO_STACK ? 4 : 2) && 2 * freed->blocks > span;
 }
 
 static void note_free(census *state, birth *born) {
@@ -119,13 +120,13 @@ static void note_free(census *state, birth *born) {
         batch *freed = &from->batch;
         if (freed->after_event != state->last_request || !freed->blocks)
             *freed = (batch){state->last_request, born->step, born->step};
-        bool counted = is_collection(freed);
+        bool counted = is_collection(freed, born->stack);
         freed->oldest = MIN(freed->oldest, born->step);
         freed->youngest = MAX(freed->youngest, born->step);
         freed->bytes += born->bytes;
         freed->blocks++;
-        from->collections += is_collection(freed) && !counted;
-        if (is_collection(freed) && freed->bytes > from->largest_batch.bytes)
+        from->collections += is_collection(freed, born->stack) && !counted;
+        if (is_collection(freed, born->stack) && freed->bytes > from->largest_batch.bytes)
             from->largest_batch = *freed;
     }
     born->bytes = 0;

@@ -163,6 +163,10 @@ bool rig_find_growth(rig_inquiry *inquiry, GError **error) {
         return false;
     diagnosis->steps = loops.main.marks.count;
     diagnosis->steps_marked = loops.main.marked;
+    if (loops.main.by_size && diagnosis->findings.count)
+        rig_add_note(inquiry,
+                     "The steps were found from sizes alone. If the history is one pass of a "
+                     "model, they are its layers, and what builds up is its activations.");
     bool told =
         diagnosis->steps >= TELLING_STEPS || rig_diagnosis_find(diagnosis, RIG_FINDING_LEAK);
     diagnosis->history = told ? RIG_HISTORY_ENOUGH : RIG_HISTORY_TOO_SHORT;

@@ -9,17 +9,22 @@ enum { REQUESTS_PER_LINE = 20 };
 
 static bool list_requests(rig_requests *requests, const rig_trace *trace, rig_sites *sites) {
     size_t count = trace->summary.allocations + trace->summary.counts[RIG_EVENT_FAILED];
-    if (!rig_array_reserve(&requests->events, count) || !rig_array_reserve(&requests->kinds, count))
+    if (!rig_array_reserve(&requests->events, count) ||
+        !rig_array_reserve(&requests->kinds, count) || !rig_array_reserve(&requests->live, count))
         return false;
     requests->trace_events = trace->events.items;
     size_t with_line = 0;
+    uint32_t live = (uint32_t)trace->inherited;
     for (size_t i = trace->inherited; i < trace->events.count; i++) {
         unsigned kind = trace->events.items[i].kind;
+        live -= kind == RIG_EVENT_FREE || kind == RIG_EVENT_FREE_LATE;
         if (kind != RIG_EVENT_ALLOC && kind != RIG_EVENT_FAILED)
             continue;
         uint32_t stack = rig_trace_stack(trace, i);
         bool has_line = rig_site_of_stack(sites, stack) >= 0;
         with_line += has_line;
+        requests->live.items[requests->live.count++] = live;
+        live += kind == RIG_EVENT_ALLOC;
         requests->events.items[requests->events.count++] = (uint32_t)i;
         requests->kinds.items[requests->kinds.count++] = has_line ? stack : 0;
     }
@@ -71,6 +76,7 @@ bool rig_requests_index(rig_requests *requests, const rig_trace *trace, rig_site
 
 void rig_requests_clear(rig_requests *requests) {
     rig_array_clear(&requests->events);
+    rig_array_clear(&requests->live);
     rig_array_clear(&requests->kinds);
     rig_array_clear(&requests->positions);
     rig_array_clear(&requests->starts);
@@ -87,22 +93,33 @@ static uint32_t find_pause(const uint64_t *time_by_octave, double share, uint32_
     return UINT32_C(1) << MIN(octave, OCTAVES - 1);
 }
 
-static rig_rhythm count_bursts(const uint32_t *positions, size_t count, uint32_t pause,
+static bool about_equal(uint64_t a, uint64_t b) {
+    return 10 * MIN(a, b) >= 9 * MAX(a, b);
+}
+
+static rig_rhythm count_bursts(const rig_requests *requests, uint32_t kind, uint32_t pause,
                                uint32_t stride) {
-    rig_rhythm rhythm = {
-        .rounds = 1, .first = positions[0], .last = positions[0], .pause = pause, .stride = stride};
-    uint64_t previous = 0;
-    size_t alike = 0;
+    size_t count = 0;
+    const uint32_t *positions = rig_positions_of(requests, kind, &count);
+    rig_rhythm rhythm = {kind, 1, positions[0], positions[0], pause, stride};
+    uint64_t earlier[2] = {0};
+    uint64_t first_length = 0;
+    uint64_t alike = 0;
+    size_t whole = 0;
     for (size_t i = stride; i < count; i += stride) {
         if (positions[i] - positions[i - 1] < pause)
             continue;
         uint64_t length = positions[i] - rhythm.last;
-        alike += 10 * MIN(length, previous) >= 9 * MAX(length, previous);
-        previous = length;
+        alike += about_equal(length, earlier[0]) || about_equal(length, earlier[1]) ? length : 0;
+        first_length = first_length ? first_length : length;
+        whole += requests->live.items[positions[i]] >= requests->live.items[rhythm.last];
+        earlier[rhythm.rounds++ % 2] = length;
         rhythm.last = positions[i];
-        rhythm.rounds++;
     }
-    rhythm.regularity = rhythm.rounds > 2 ? (double)alike / (rhythm.rounds - 2) : 0;
+    if (rhythm.rounds >= RIG_MIN_ROUNDS) {
+        rhythm.regularity = (double)alike / (double)(rhythm.last - rhythm.first - first_length);
+        rhythm.wholeness = (double)whole / (rhythm.rounds - 1);
+    }
     return rhythm;
 }
 
@@ -137,12 +154,8 @@ rig_rhythm rig_rhythm_of(const rig_requests *requests, uint32_t kind, bool back_
     const uint32_t *positions = rig_positions_of(requests, kind, &count);
     if (count < RIG_MIN_ROUNDS)
         return (rig_rhythm){kind};
-    if (back_to_back) {
-        rig_rhythm rhythm =
-            count_bursts(positions, count, 1, find_stride(requests, positions, count));
-        rhythm.kind = kind;
-        return rhythm;
-    }
+    if (back_to_back)
+        return count_bursts(requests, kind, 1, find_stride(requests, positions, count));
     uint64_t time_by_octave[OCTAVES] = {0};
     for (size_t i = 1; i < count; i++) {
         uint32_t gap = positions[i] - positions[i - 1];
@@ -154,8 +167,7 @@ rig_rhythm rig_rhythm_of(const rig_requests *requests, uint32_t kind, bool back_
     rig_rhythm rhythm = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(shares) && rhythm.rounds < AMPLE_ROUNDS; i++) {
         uint32_t pause = find_pause(time_by_octave, shares[i], span);
-        rhythm = count_bursts(positions, count, MAX(pause, 2), 1);
+        rhythm = count_bursts(requests, kind, MAX(pause, 2), 1);
     }
-    rhythm.kind = kind;
     return rhythm;
 }

@@ -10,6 +10,7 @@ typedef struct {
     const rig_event *trace_events;
     bool by_stack;              /* Then a kind's number is its stack's. */
     RIG_ARRAY(uint32_t) events; /* By position. */
+    RIG_ARRAY(uint32_t) live;   /* By position: how many blocks are live just before. */
     RIG_ARRAY(uint32_t) kinds;  /* By position. Kind 0 gathers what cannot be told apart. */
     RIG_ARRAY(uint32_t) positions, starts; /* Kind k has positions[starts[k]] to [starts[k + 1]]. */
 } rig_requests;
@@ -20,7 +21,10 @@ typedef struct {
     uint32_t first, last; /* The positions at which the first and the last burst begin. */
     uint32_t pause;       /* A gap this long ends a burst. */
     uint32_t stride;      /* Or, where there are no gaps, a burst is this many requests. */
-    double regularity;    /* The share of rounds that are about as long as the one before. */
+    double regularity;    /* The share of time in rounds as long as one of the two before. */
+    /* The share that end with no fewer blocks than they began with. Parts of a step often do not.
+     */
+    double wholeness;
 } rig_rhythm;
 
 bool rig_requests_index(rig_requests *requests, const rig_trace *trace, rig_sites *sites,

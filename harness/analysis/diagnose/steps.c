@@ -8,8 +8,9 @@
 
 #include <math.h>
 
-/* A loop after the main one needs this many rounds. */
-enum { MIN_LAST_ROUNDS = 8 };
+/* Chance does not make this many rounds. A loop after the main one needs them. */
+enum { MANY_ROUNDS = 8 };
+enum { MAX_FOLD = 16, FOLD_SAMPLE = 1024 };
 
 typedef struct {
     const rig_trace *trace;
@@ -76,7 +77,8 @@ static rig_rhythm propose(const search *state, size_t begin, bool back_to_back) 
         rig_rhythm rhythm = rig_rhythm_of(requests, kind, back_to_back);
         if (rhythm.rounds < RIG_MIN_ROUNDS)
             continue;
-        double trust = coverage(state, &rhythm, begin) * (0.3 + rhythm.regularity);
+        double trust = coverage(state, &rhythm, begin) * (0.5 + rhythm.regularity) *
+                       rhythm.wholeness * rhythm.wholeness;
         double weight = trust * trust * trust;
         if (!requests->by_stack || !rig_stack_context(state->sites, kind))
             g_array_append_val(votes, ((vote){rhythm, weight * g_bit_storage(rhythm.rounds)}));
@@ -89,16 +91,29 @@ static rig_rhythm propose(const search *state, size_t begin, bool back_to_back) 
                : inner.rhythm;
 }
 
+/* Moves inwards to a stack's next Python frame. Native frames are passed over, as the way that they
+ * are mixed in differs from one stack to the next. Returns RIG_ABSENT at the end. */
+static uint32_t next_call(const search *state, const uint32_t *frames, size_t *depth) {
+    while (*depth) {
+        if (rig_frame_is_python(state->sites, frames[--*depth]))
+            return frames[*depth];
+    }
+    return RIG_ABSENT;
+}
+
 /* Returns how many outer frames two stacks have in common, up to `most`. */
-static size_t common_depth(const rig_stacks *stacks, uint32_t a, uint32_t b, size_t most) {
+static size_t common_depth(const search *state, uint32_t a, uint32_t b, size_t most) {
+    const rig_stacks *stacks = state->trace->stacks;
     size_t a_depth = 0;
     size_t b_depth = 0;
     const uint32_t *a_frames = rig_stacks_get(stacks, a, &a_depth);
     const uint32_t *b_frames = rig_stacks_get(stacks, b, &b_depth);
     size_t same = 0;
-    while (same < MIN(most, MIN(a_depth, b_depth)) &&
-           a_frames[a_depth - 1 - same] == b_frames[b_depth - 1 - same])
-        same++;
+    for (; same < most; same++) {
+        uint32_t frame = next_call(state, a_frames, &a_depth);
+        if (frame == RIG_ABSENT || frame != next_call(state, b_frames, &b_depth))
+            break;
+    }
     return same;
 }
 
@@ -109,7 +124,7 @@ static size_t shared_depth(const search *state, const rig_rhythm *rhythm, bool *
     for (size_t i = rhythm->first; i < rhythm->last; i++) {
         uint32_t stack = state->requests.kinds.items[i];
         if (!in_loop[stack])
-            shared = common_depth(state->trace->stacks, rhythm->kind, stack, shared);
+            shared = common_depth(state, rhythm->kind, stack, shared);
         in_loop[stack] = true;
     }
     return shared;
@@ -122,25 +137,15 @@ static bool has_prologue(const search *state, const rig_rhythm *rhythm, size_t d
     for (size_t i = 0; depth && i < rhythm->first; i++) {
         uint32_t stack = state->requests.kinds.items[i];
         if (!in_loop[stack] && rig_stack_context(state->sites, stack) == RIG_IN_MODEL &&
-            common_depth(state->trace->stacks, rhythm->kind, stack, depth) == depth)
+            common_depth(state, rhythm->kind, stack, depth) == depth)
             return true;
     }
     return false;
 }
 
-static size_t count_frees(const rig_trace *trace, size_t begin, size_t end) {
-    size_t count = 0;
-    for (size_t i = begin; i < end; i++) {
-        unsigned kind = trace->events.items[i].kind;
-        count += kind == RIG_EVENT_FREE || kind == RIG_EVENT_FREE_LATE;
-    }
-    return count;
-}
-
 /* Each layer has a parameter, so a loop with more rounds than there were blocks is not layers. */
 static bool could_be_layers(const search *state, const rig_rhythm *rhythm) {
-    size_t frees = count_frees(state->trace, 0, state->requests.events.items[rhythm->first]);
-    return rhythm->rounds <= state->trace->inherited + rhythm->first - frees;
+    return rhythm->rounds <= state->requests.live.items[rhythm->first];
 }
 
 /* Says whether the whole loop is within one pass of a model, or one piece of setting up. */
@@ -151,7 +156,7 @@ static bool is_inside_one_call(const search *state, const rig_rhythm *rhythm) {
     size_t depth = 0;
     const uint32_t *frames = rig_stacks_get(stacks, rhythm->kind, &depth);
     for (size_t outer = 0; outer < shared; outer++) {
-        unsigned context = rig_frame_context(state->sites, frames[depth - 1 - outer]);
+        unsigned context = rig_frame_context(state->sites, next_call(state, frames, &depth));
         if (context)
             return context & RIG_IN_SETUP || could_be_layers(state, rhythm) ||
                    has_prologue(state, rhythm, outer, in_loop);
@@ -165,14 +170,42 @@ static bool is_loop_of_steps(const search *state, const rig_rhythm *rhythm, size
     double share = coverage(state, rhythm, begin);
     if (!runs_to_the_end(state, rhythm)) {
         /* One that keeps most of what it makes, and then gives way to other work, was loading. */
-        const uint32_t *events = state->requests.events.items;
-        size_t frees = count_frees(state->trace, events[rhythm->first], events[rhythm->last]);
-        if (share < 0.4 || 3 * frees < 2 * (size_t)(rhythm->last - rhythm->first))
+        const uint32_t *live = state->requests.live.items;
+        if (share < 0.4 ||
+            live[rhythm->last] > live[rhythm->first] + (rhythm->last - rhythm->first) / 3)
             return false;
     }
-    if (!state->requests.by_stack)
-        return share >= 0.7 || !could_be_layers(state, rhythm);
-    return !is_inside_one_call(state, rhythm);
+    if (state->requests.by_stack)
+        return !is_inside_one_call(state, rhythm);
+    /* Sizes say much less than stacks, so the beat must be clear. */
+    return rhythm->regularity >= (rhythm->rounds < MANY_ROUNDS ? 0.9 : 0.6) &&
+           (share >= 0.7 || (share >= 0.3 && !could_be_layers(state, rhythm)));
+}
+
+/* The share of the first rounds that are exactly as long as the one `lag` before. */
+static double likeness(const rig_loop *loop, size_t lag) {
+    const uint32_t *marks = loop->marks.items;
+    size_t end = MIN(loop->marks.count - 1, FOLD_SAMPLE);
+    size_t alike = 0;
+    for (size_t i = lag; i < end; i++)
+        alike += marks[i + 1] - marks[i] == marks[i + 1 - lag] - marks[i - lag];
+    return (double)alike / (double)(end - lag);
+}
+
+/* Every size may come several times in a step. Then the rounds repeat in groups, and a group is a
+ * step. */
+static void fold_rounds(rig_loop *loop) {
+    size_t count = loop->marks.count;
+    if (count < 2 * MANY_ROUNDS || likeness(loop, 1) >= 0.7)
+        return;
+    for (size_t lag = 2; lag <= MIN(MAX_FOLD, count / MANY_ROUNDS); lag++) {
+        if (likeness(loop, lag) < 0.95)
+            continue;
+        loop->marks.count = 0;
+        for (size_t i = 0; i < count; i += lag)
+            loop->marks.items[loop->marks.count++] = loop->marks.items[i];
+        return;
+    }
 }
 
 static bool mark_rounds(const search *state, const rig_rhythm *rhythm, rig_loop *loop) {
@@ -185,6 +218,9 @@ static bool mark_rounds(const search *state, const rig_rhythm *rhythm, rig_loop 
         if (i == 0 || positions[i] - positions[i - 1] >= rhythm->pause)
             loop->marks.items[loop->marks.count++] = requests->events.items[positions[i]];
     }
+    if (!requests->by_stack)
+        fold_rounds(loop);
+    loop->by_size = !requests->by_stack;
     size_t end = requests->events.count;
     if (runs_to_the_end(state, rhythm))
         end = MIN(end, rhythm->last + period(rhythm));
@@ -234,7 +270,7 @@ static bool find_unmarked(search *state, size_t later_requests, rig_loops *loops
     if (begin == SIZE_MAX)
         return rig_no_memory(error);
     rig_rhythm rhythm = propose(state, begin, false);
-    bool enough = rhythm.rounds >= (loops->main.marks.count ? MIN_LAST_ROUNDS : RIG_MIN_ROUNDS);
+    bool enough = rhythm.rounds >= (loops->main.marks.count ? MANY_ROUNDS : RIG_MIN_ROUNDS);
     if (!enough || !is_loop_of_steps(state, &rhythm, begin) || !runs_to_the_end(state, &rhythm))
         return true;
     return mark_rounds(state, &rhythm, loops->main.marks.count ? &loops->last : &loops->main) ||
@@ -245,7 +281,7 @@ bool rig_find_loops(const rig_trace *trace, rig_sites *sites, rig_loops *loops, 
     size_t later_requests = take_marks(trace, &loops->main);
     if (later_requests == SIZE_MAX)
         return rig_no_memory(error);
-    if (trace->summary.allocations == 0 || (loops->main.marked && later_requests < MIN_LAST_ROUNDS))
+    if (trace->summary.allocations == 0 || (loops->main.marked && later_requests < MANY_ROUNDS))
         return true;
     search state = {trace, sites};
     bool found = find_unmarked(&state, later_requests, loops, error);

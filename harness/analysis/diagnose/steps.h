@@ -10,6 +10,7 @@ enum { RIG_MIN_ROUNDS = 3 };
 typedef struct {
     RIG_ARRAY(uint32_t) marks; /* One event for each step, at the same point of each. */
     bool marked;               /* They are the trace's own. */
+    bool by_size;              /* They were found with no stacks to go by. */
     size_t horizon;            /* What is live before this event has outlived the loop's work. */
 } rig_loop;
 
