@@ -1,70 +1,25 @@
-/* A busy neighbour slows different code by different amounts, so the reference does what an
- * allocator does: calls through a table that move nodes between linked lists, by size class.
+/* Two things change a machine's speed from one run to the next: its clock rate, and a neighbour on
+ * the other thread of the same core. Independent sums fill the core's arithmetic units, so they
+ * feel both, by about as much as an allocator does. A chain of dependent steps would miss the
+ * neighbour, and a loop with loads or calls has speeds of its own that differ between processes.
  *
  * Stored timings are relative to this loop. Changing it means renewing them. */
 #include "bench/reference.h"
 
 #include "base/clock.h"
 
-#include <glib.h>
+enum { STEPS = 8000 };
 
-enum { CLASSES = 16, NODES = 256, STEPS = 2048, STRIDE = 37 };
-
-typedef struct node {
-    struct node *next, *previous;
-    uint64_t bytes;
-} node;
-
-typedef struct {
-    node lists[CLASSES], nodes[NODES];
-    uint64_t occupied, listed_bytes;
-} toy_heap;
-
-/* Alignment keeps the loop's speed apart from where the linker puts it. */
-#define PINNED __attribute__((noinline, aligned(64)))
-
-static unsigned class_of(const node *block) {
-    return (unsigned)(63 - __builtin_clzll(block->bytes)) % CLASSES;
-}
-
-PINNED static void enlist(toy_heap *heap, node *block) {
-    node *list = &heap->lists[class_of(block)];
-    block->next = list->next;
-    block->previous = list;
-    list->next->previous = block;
-    list->next = block;
-    heap->occupied |= UINT64_C(1) << class_of(block);
-    heap->listed_bytes += block->bytes;
-}
-
-PINNED static void delist(toy_heap *heap, node *block) {
-    block->previous->next = block->next;
-    block->next->previous = block->previous;
-    if (block->next == block->previous)
-        heap->occupied &= ~(UINT64_C(1) << class_of(block));
-    heap->listed_bytes -= block->bytes;
-}
-
-PINNED static void take_steps(toy_heap *heap, size_t steps) {
-    static void (*volatile const table[])(toy_heap *, node *) = {delist, enlist};
-    for (size_t step = 0; step < steps; step++) {
-        node *block = &heap->nodes[step * STRIDE % NODES];
-        table[0](heap, block);
-        table[1](heap, block);
-    }
-}
-
-double rig_time_reference(void) {
-    _Alignas(4096) static toy_heap heap;
-    for (size_t i = 0; i < CLASSES; i++)
-        heap.lists[i] = (node){&heap.lists[i], &heap.lists[i]};
-    for (size_t i = 0; i < NODES; i++) {
-        heap.nodes[i].bytes = (i + 1) << (i % CLASSES);
-        enlist(&heap, &heap.nodes[i]);
-    }
-    take_steps(&heap, NODES);
+/* Alignment keeps its speed apart from where the linker puts it. */
+__attribute__((noinline, aligned(64))) double rig_time_reference(void) {
     int64_t start_ns = rig_now_ns();
-    take_steps(&heap, STEPS);
-    int64_t took_ns = rig_now_ns() - start_ns;
-    return (double)MAX(took_ns, 1) / STEPS;
+    uint64_t term = (uint64_t)start_ns;
+    uint64_t a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0;
+#pragma GCC unroll 4
+    for (int step = 0; step < STEPS; step++) {
+        a += term, b ^= term, c += term, d ^= term, e += term, f ^= term, g += term, h ^= term;
+        /* The compiler may neither fold the steps nor turn them into vectors. */
+        __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f), "+r"(g), "+r"(h));
+    }
+    return (double)(rig_now_ns() - start_ns + 1) / STEPS;
 }

@@ -2,7 +2,7 @@
 #ifndef ALLOCRIG_BENCH_REFERENCE_H
 #define ALLOCRIG_BENCH_REFERENCE_H
 
-/* Runs it for about ten microseconds, and returns the nanoseconds that one step took. */
+/* Runs it for a few microseconds, and returns the nanoseconds that one step took. */
 double rig_time_reference(void);
 
 #endif

@@ -1,10 +1,10 @@
 #include "bench/repetition.h"
 
 #include "base/clock.h"
-#include "base/statistics.h"
 #include "bench/reference.h"
 #include "replay/evaluate.h"
 
+#include <math.h>
 #include <sys/resource.h>
 
 /* Passes are timed in rounds of at least this long, so that most rounds escape interruption. */
@@ -23,13 +23,10 @@ static clocks read_clocks(void) {
     return (clocks){rig_now_ns(), used.tv_sec * INT64_C(1000000000) + used.tv_nsec, usage.ru_nvcsw};
 }
 
-/* Returns the share of the time between two readings that was ours. Time that the scheduler gave to
- * others is not, but time that the allocator chose to sleep is. */
-static double own_share(clocks start, clocks end) {
-    int64_t wall_ns = end.wall_ns - start.wall_ns;
+/* Time that the scheduler gave to others is left out, but not time that the allocator slept. */
+static int64_t own_ns(int64_t timed_ns, clocks start, clocks end) {
     int64_t processor_ns = end.processor_ns - start.processor_ns;
-    bool displaced = end.sleeps == start.sleeps && 0 < processor_ns && processor_ns < wall_ns;
-    return displaced ? (double)processor_ns / (double)wall_ns : 1;
+    return end.sleeps == start.sleeps && processor_ns > 0 ? MIN(timed_ns, processor_ns) : timed_ns;
 }
 
 /* Times one or more passes, and takes them off `passes_left`. Returns nanoseconds per event. */
@@ -47,7 +44,7 @@ static double time_round(rig_replay *replay, const rig_trace *trace, uint64_t *p
             break;
         rig_replay_rewind(replay);
     }
-    return own_share(start, read_clocks()) * (double)MAX(timed_ns, 1) / (double)MAX(events, 1);
+    return (double)own_ns(MAX(timed_ns, 1), start, read_clocks()) / (double)MAX(events, 1);
 }
 
 bool rig_time_passes(const rig_job *job, rig_repetition *repetition, GError **error) {
@@ -57,17 +54,19 @@ bool rig_time_passes(const rig_job *job, rig_repetition *repetition, GError **er
     repetition->cold_ns = time_round(replay, job->trace, &(uint64_t){1});
     repetition->events = rig_timed_events(job->trace, rig_replay_position(replay));
 
-    g_autoptr(GArray) rounds = g_array_new(false, false, sizeof(double));
-    g_autoptr(GArray) references = g_array_new(false, false, sizeof(double));
+    /* Noise only ever adds time, so the fastest round is the one nearest the truth. */
+    repetition->warm_ns = INFINITY;
+    double before_ns = rig_time_reference();
     for (uint64_t passes_left = repetition->passes; passes_left > 0;) {
         rig_replay_rewind(replay);
         double round_ns = time_round(replay, job->trace, &passes_left);
-        double reference_ns = rig_time_reference();
-        g_array_append_val(rounds, round_ns);
-        g_array_append_val(references, reference_ns);
+        double after_ns = rig_time_reference();
+        if (round_ns < repetition->warm_ns) {
+            repetition->warm_ns = round_ns;
+            repetition->reference_ns = (before_ns + after_ns) / 2;
+        }
+        before_ns = after_ns;
     }
-    repetition->warm_ns = rig_estimate_of(rounds).median;
-    repetition->reference_ns = rig_estimate_of(references).median;
     rig_outcome unused;
     return rig_replay_outcome(replay, &unused, error);
 }

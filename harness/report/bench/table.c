@@ -44,13 +44,21 @@ static void add_summary_row(rig_table *table, const rig_entrant *entrant) {
                   remark_on(entrant));
 }
 
+/* The clock counts whole nanoseconds at best. */
+static rig_short_text latency_text(uint64_t ns) {
+    rig_short_text text = ns_text((double)ns);
+    if (ns < 1000)
+        g_snprintf(text.text, sizeof text.text, "%u ns", (unsigned)ns);
+    return text;
+}
+
 static char *percentiles_text(const rig_percentiles *percentiles) {
     const uint64_t values[] = {percentiles->p50_ns, percentiles->p99_ns, percentiles->p999_ns,
                                percentiles->max_ns};
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
         g_string_append_printf(text, " %8s",
-                               percentiles->calls ? ns_text((double)values[i]).text : "-");
+                               percentiles->calls ? latency_text(values[i]).text : "-");
     return g_string_free(text, false);
 }
 
