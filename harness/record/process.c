@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-enum { MAX_ALIGNMENT_LOG2 = 30 };
+enum { MAX_ALIGNMENT_LOG2 = 30, LOOK_AHEAD_BYTES = 16 * sizeof(rig_log_entry) };
 
 typedef struct {
     rig_builder *builder;
@@ -59,6 +59,10 @@ static bool add_entries(log_reader *reader, rig_input *input, GError **error) {
         if (rig_input_available(input) < sizeof logged)
             return true;
         for (; rig_input_available(input) >= sizeof logged; input->at += sizeof logged) {
+            if (rig_input_available(input) >= LOOK_AHEAD_BYTES + sizeof logged) {
+                memcpy(&logged, input->at + LOOK_AHEAD_BYTES, sizeof logged);
+                rig_builder_expect(reader->builder, logged.address);
+            }
             memcpy(&logged, input->at, sizeof logged);
             if (!add_entry(reader, &logged, error))
                 return false;

@@ -3,5 +3,18 @@
 from ._commands import Report, Result, diagnose, report, run, tune
 from ._program import Error
 from ._record import record, step
+from ._use import stats, use
 
-__all__ = ["Error", "Report", "Result", "diagnose", "record", "report", "run", "step", "tune"]
+__all__ = [
+    "Error",
+    "Report",
+    "Result",
+    "diagnose",
+    "record",
+    "report",
+    "run",
+    "stats",
+    "step",
+    "tune",
+    "use",
+]
