@@ -100,19 +100,39 @@ GPtrArray *rig_load_operand(const char *operand, GError **error) {
     return g_steal_pointer(&traces);
 }
 
+/* Drops the devices without a history, unless none has one. */
+static void keep_histories(GPtrArray *traces) {
+    unsigned histories = 0;
+    for (unsigned i = 0; i < traces->len; i++)
+        histories += !((const rig_trace *)traces->pdata[i])->recording.state_only;
+    for (unsigned i = traces->len; histories && i--;) {
+        if (((const rig_trace *)traces->pdata[i])->recording.state_only)
+            g_ptr_array_remove_index(traces, i);
+    }
+}
+
+GPtrArray *rig_load_operands(const char *const *operands, bool need_history, GError **error) {
+    g_autoptr(GPtrArray) all = rig_trace_list_new();
+    for (; *operands; operands++) {
+        GPtrArray *traces = rig_load_operand(*operands, error);
+        if (!traces)
+            return NULL;
+        if (need_history)
+            keep_histories(traces);
+        g_ptr_array_extend_and_steal(all, traces);
+    }
+    return g_steal_pointer(&all);
+}
+
 bool rig_visit_traces(const char *const *operands, bool need_history, rig_trace_visitor *visit,
                       void *context, GError **error) {
     for (; *operands; operands++) {
-        g_autoptr(GPtrArray) traces = rig_load_operand(*operands, error);
+        g_autoptr(GPtrArray) traces =
+            rig_load_operands((const char *[]){*operands, NULL}, need_history, error);
         if (!traces)
             return false;
-        bool some_history = false;
-        for (unsigned i = 0; i < traces->len; i++)
-            some_history |= !((const rig_trace *)traces->pdata[i])->recording.state_only;
         for (unsigned i = 0; i < traces->len; i++) {
-            const rig_trace *trace = traces->pdata[i];
-            bool passed_over = need_history && some_history && trace->recording.state_only;
-            if (!passed_over && !visit(trace, context, error))
+            if (!visit(traces->pdata[i], context, error))
                 return false;
         }
     }

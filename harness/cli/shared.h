@@ -41,8 +41,11 @@ rig_target_spec *rig_target_argument(GError **error);
 /* Loads one TRACE operand, with --device and --label applied. Returns a rig_trace_list. */
 GPtrArray *rig_load_operand(const char *operand, GError **error);
 
-/* Calls `visit` for each trace of each operand. Only one file is in memory at a time. With
- * `need_history`, a device without one is passed over if another in its file has one. */
+/* Loads all operands into one list. With `need_history`, a device without one is passed over if
+ * another in its file has one. */
+GPtrArray *rig_load_operands(const char *const *operands, bool need_history, GError **error);
+
+/* Calls `visit` for each of those traces, with only one file in memory at a time. */
 typedef bool rig_trace_visitor(const rig_trace *trace, void *context, GError **error);
 bool rig_visit_traces(const char *const *operands, bool need_history, rig_trace_visitor *visit,
                       void *context, GError **error);

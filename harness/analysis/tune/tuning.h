@@ -1,0 +1,62 @@
+/* Searches PyTorch's allocator settings by replay. */
+#ifndef ALLOCRIG_ANALYSIS_TUNING_H
+#define ALLOCRIG_ANALYSIS_TUNING_H
+
+#include "replay/evaluate.h"
+
+#define RIG_TORCH_VERSION(major, minor) (100U * (major) + (minor))
+/* The release that the model was checked against. */
+#define RIG_MODELLED_TORCH RIG_TORCH_VERSION(2, 11)
+
+/* How one setting does on one trace. */
+typedef struct {
+    rig_evaluation evaluation; /* Under the trace's bounds, as `run` would give it. */
+    uint64_t
+        smallest_limit_bytes; /* A cap that it runs under, as it does under those just above. */
+} rig_tuned_figures;
+
+typedef struct {
+    char *conf; /* The string to export. It is empty for the defaults. */
+    bool expandable;
+    rig_tuned_figures *figures; /* By trace. */
+} rig_candidate;
+
+typedef enum {
+    RIG_TUNED,          /* `best` is the answer. */
+    RIG_TUNED_UNSURE,   /* It fits, but perhaps only because a late history had to start empty. */
+    RIG_NO_SETTING,     /* None that was tried fits the bounds. */
+    RIG_NOTHING_CAN_FIT /* The live data alone is over them. */
+} rig_tuning_answer;
+
+typedef struct {
+    const rig_trace *const *traces;
+    size_t trace_count;
+    rig_bounds *bounds; /* By trace. */
+    bool *too_short;    /* By trace: it has too few steps to show what later ones need. */
+
+    rig_tuning_answer answer;
+    size_t settings_tried;
+    GPtrArray *candidates; /* Best first. Where none fits, they are ranked without the bounds. */
+    /* These point among the candidates. The first two are NULL if none such fits. */
+    const rig_candidate *best, *best_without_expandable;
+    const rig_candidate *defaults, *recorded;
+    /* The choice from the first half of the history alone, to hold against `best`. May be NULL. */
+    const rig_candidate *early_choice;
+} rig_tuning;
+
+/* Finds the one setting that is best for the worst of the traces, which must outlive the result. */
+rig_tuning *rig_tune(const rig_trace *const *traces, size_t trace_count,
+                     const rig_bounds_request *request, unsigned torch_version, GError **error);
+void rig_tuning_free(rig_tuning *tuning);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_tuning, rig_tuning_free)
+
+/* Reads "2.4", "2.4.1" or "2.4.1+cu121". */
+bool rig_parse_torch_version(const char *text, unsigned *version, GError **error);
+
+/* The largest over all traces. */
+uint64_t rig_candidate_peak_bytes(const rig_tuning *tuning, const rig_candidate *candidate);
+uint64_t rig_candidate_limit_bytes(const rig_tuning *tuning, const rig_candidate *candidate);
+/* The least favourable over all traces. */
+rig_fit rig_candidate_fit(const rig_tuning *tuning, const rig_candidate *candidate);
+
+#endif

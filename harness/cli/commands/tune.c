@@ -1,0 +1,48 @@
+#include "cli/shared.h"
+#include "report/tuning_view.h"
+
+static char *torch_argument;
+
+static const GOptionEntry options[] = {
+    RIG_VALUE_OPTION("torch", 0, &torch_argument, "VERSION",
+                     "Offer only what this PyTorch has (default 2.11)"),
+    {0},
+};
+
+static bool tune(const char *const *operands, GError **error) {
+    rig_bounds_request bounds;
+    unsigned version = RIG_MODELLED_TORCH;
+    if (torch_argument && !rig_parse_torch_version(torch_argument, &version, error))
+        return rig_failed_at(error, "--torch: ");
+    if (!rig_bounds_arguments(&bounds, error) || !rig_check_json_argument(operands, error))
+        return false;
+    g_autoptr(GPtrArray) traces = rig_load_operands(operands, true, error);
+    g_autoptr(rig_tuning) tuning = traces ? rig_tune((const rig_trace *const *)traces->pdata,
+                                                     traces->len, &bounds, version, error)
+                                          : NULL;
+    if (!tuning)
+        return false;
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(cJSON) document = rig_document_new("tune", "sim", 0);
+    rig_describe_tuning(tuning, text);
+    rig_add_tuning_rows(document, tuning);
+    return rig_show(text->str, error) && rig_save(document, error);
+}
+
+static int run(const char *const *operands, GError **error) {
+    return tune(operands, error) ? RIG_EXIT_DONE : RIG_EXIT_ERROR;
+}
+
+const rig_command rig_tune_command = {
+    .name = "tune",
+    .operands = "TRACE...",
+    .summary = "Find the best PYTORCH_CUDA_ALLOC_CONF, and the smallest cap that fits",
+    .details = "Several traces get the one setting that is best for the worst of them.\n\n"
+               "  allocrig tune snapshot.pickle\n"
+               "  allocrig tune rank*.pickle --gpu-memory 24GiB --torch 2.4\n",
+    .min_operands = 1,
+    .max_operands = G_MAXUINT,
+    .options = {options, rig_bounds_options, rig_trace_options, rig_json_options},
+    .run = run,
+};

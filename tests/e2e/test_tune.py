@@ -1,0 +1,102 @@
+"""`tune` against the settings that were really measured, and against `run`."""
+
+import shlex
+
+import pytest
+from rig import MIB, RECORDINGS, allocrig, read_csv, refusal, row, rows, snapshot
+from snapshots import load, save, tiny
+
+UNCAPPED = [
+    run
+    for run in read_csv(RECORDINGS / "measured.csv")
+    if not run["limit_bytes"] and run["setting"] != "async" and "late" not in run["program"]
+]
+
+
+def replay(program, candidate, *options):
+    return row("run", snapshot(program), "-a", "torch," + candidate["conf"], *options)
+
+
+@pytest.mark.parametrize("program", sorted({run["program"] for run in UNCAPPED}))
+def test_the_best_is_as_good_as_any_measured(program):
+    lowest = min(int(r["peak_reserved_bytes"]) for r in UNCAPPED if r["program"] == program)
+    tuned = row("tune", snapshot(program))
+    best = tuned["best"]
+    assert tuned["settings_tried"] >= 500
+    assert best["peak_reserved_bytes"] <= 1.01 * lowest
+    assert replay(program, best)["peak_reserved_bytes"] == best["peak_reserved_bytes"]
+    assert "expandable" not in tuned["best_without_expandable"]["conf"]
+
+
+@pytest.mark.sanitized
+def test_the_smallest_cap_fits_and_the_step_below_does_not():
+    for candidate in row("tune", snapshot("growing_cat"))["candidates"]:
+        cap = candidate["smallest_limit_bytes"]
+        fits = [replay("growing_cat", candidate, "--limit", cap + n * MIB)["fits"] for n in (-2, 0, 2, 4)]
+        assert fits == [False, True, True, True]
+
+
+def test_a_cap_below_peak_requested_can_fit():
+    tuned = row("tune", snapshot("side_stream_prefetch"), "--limit", "972MiB")
+    assert tuned["answer"] == "found"
+    assert replay("side_stream_prefetch", tuned["best"], "--limit", "972MiB")["fits"]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("limit", "answer", "words"),
+    [
+        ("4MiB", "nothing-can", "the live data alone is 5.0 MiB"),
+        ("6MiB", "no-setting", "No setting found"),
+        ("12MiB", "found", "export PYTORCH_CUDA_ALLOC_CONF=large_segment_size_mb:12"),
+    ],
+)
+def test_the_three_answers(limit, answer, words):
+    command = ["tune", snapshot("scoped_temp"), "--limit", limit]
+    tuned = row(*command)
+    assert (tuned["answer"], tuned["best"] is None) == (answer, answer != "found")
+    assert words in allocrig(*command).stdout
+
+
+def test_a_late_start_does_not_flatter_other_settings():
+    assert row("tune", snapshot("gpt2_started_late"))["best"]["conf"] == "expandable_segments:True"
+
+
+def test_under_a_cap_a_few_retries_beat_constant_collection():
+    best = row("tune", snapshot("gnn_sampled_train.limit"))["best"]
+    assert (best["conf"], best["fits"]) == ("expandable_segments:True", True)
+
+
+def test_the_default_wins_a_near_tie():
+    assert row("tune", snapshot("view_pins_base"))["best"]["conf"] == ""
+
+
+def test_several_traces_get_one_setting_for_the_worst():
+    small, large = rows("tune", snapshot("inline_cuda"), snapshot("growing_cat"))
+    assert small["best"]["conf"] == large["best"]["conf"]
+    assert large["best"] == row("tune", snapshot("growing_cat"))["best"]
+
+
+@pytest.mark.parametrize(
+    ("version", "absent"),
+    [("2.10.0+cu128", "large_segment"), ("2.5", "non_split"), ("2.0", "expandable"), ("1.9", ":")],
+)
+def test_only_options_of_the_users_pytorch(version, absent):
+    tuned = row("tune", snapshot("growing_cat"), "--torch", version)
+    assert all(absent not in candidate["conf"] for candidate in tuned["candidates"])
+
+
+def test_it_says_what_it_cannot_know(tmp_path):
+    assert "ended out of memory" in allocrig("tune", snapshot("eval_loss_sum.limit")).stdout
+    assert "lower bounds" in allocrig("tune", snapshot("gpt2_started_late")).stdout
+    assert "too short" in allocrig("tune", save(tmp_path, tiny())).stdout
+    assert "not a PyTorch version" in refusal("tune", snapshot("scoped_temp"), "--torch", "new")
+
+
+def test_a_recorded_setting_stays_text_in_the_shell(tmp_path):
+    data = load("growing_cat")
+    conf = "expandable_segments:True,large_segment_size_mb:14,x:$(touch y)"
+    data["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"] = conf
+    for line in allocrig("tune", save(tmp_path, data)).stdout.splitlines():
+        if line.strip().startswith("export"):
+            assert len(shlex.split(line)) == 2
