@@ -4,7 +4,7 @@
  * PyTorch breaks ties between buffers, and between heaps, by object address, for which the model
  * takes the order of creation. So each is indexed by a key: a record whose address is a serial
  * number. A buffer's chunk and its key point at each other by `left` and `previous`. */
-#include "../parts/address_tree.h"
+#include "../parts/by_address.h"
 #include "state.h"
 
 #define MAX_SLACK_BYTES (32 * RIG_MIB)
@@ -29,22 +29,16 @@ static mps_heap *find_heap(const mps_request *request) {
     return (mps_heap *)rig_best_fit_find(&request->pool->bare.index, request->bytes);
 }
 
+/* The pool of a chunk tells a gap from a cached buffer. */
 static void put_gap(rig_heap *heap, rig_chunk *gap) {
     gap->pool = &mps_heap_of(gap)->pool->bare;
-    rig_address_tree_insert(&mps_heap_of(gap)->gaps, gap);
-    rig_heap_mark_free(heap, gap);
+    rig_by_address_put(heap, &mps_heap_of(gap)->gaps, gap);
 }
 
-static void take_gap(rig_heap *heap, rig_chunk *gap) {
-    rig_address_tree_remove(&mps_heap_of(gap)->gaps, gap);
-    rig_heap_mark_used(heap, gap);
-}
-
-static bool claim_gap(rig_heap *heap, const rig_chunk *chunk, rig_chunk *neighbour) {
-    bool is_gap = neighbour->pool == &mps_heap_of(chunk)->pool->bare;
-    if (is_gap)
-        take_gap(heap, neighbour);
-    return is_gap;
+static bool claim_gap(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+    mps_heap *home = mps_heap_of(chunk);
+    return neighbour->pool == &home->pool->bare &&
+           rig_by_address_claim(heap, &home->gaps, chunk, neighbour);
 }
 
 static void cache_buffer(rig_allocator *mps, rig_chunk *chunk) {
@@ -112,18 +106,15 @@ RIG_HOT bool look_up(rig_allocator *mps, mps_request *request, rig_chunk **chunk
     return true;
 }
 
-static rig_status find_gap(rig_allocator *mps, const mps_request *request, rig_chunk **gap) {
-    mps_heap *home = find_heap(request);
-    if (home) {
-        unlist_heap(home);
-        *gap = rig_address_tree_find(home->gaps, request->bytes);
-        take_gap(&mps->heap, *gap);
-        return RIG_OK;
+static rig_status add_heap(rig_allocator *mps, const mps_request *request, mps_heap **home) {
+    rig_chunk *gap = NULL;
+    rig_status status = mps_add_heap(mps, request, &gap);
+    if (status == RIG_OK) {
+        *home = mps_heap_of(gap);
+        (*home)->key = (rig_chunk){.address = ++mps->serials, .priority = gap->priority};
+        put_gap(&mps->heap, gap);
+        list_heap(*home);
     }
-    rig_status status = mps_add_heap(mps, request, gap);
-    if (status == RIG_OK)
-        mps_heap_of(*gap)->key =
-            (rig_chunk){.address = ++mps->serials, .priority = (*gap)->priority};
     return status;
 }
 
@@ -133,13 +124,14 @@ static rig_status create_buffer(rig_allocator *mps, mps_request *request, rig_ch
         return RIG_OUT_OF_MEMORY;
     if (!rig_heap_add_spares(&mps->heap, 3))
         return RIG_NO_HOST_MEMORY;
-    rig_status status = find_gap(mps, request, result);
+    mps_heap *home = find_heap(request);
+    rig_status status = home ? RIG_OK : add_heap(mps, request, &home);
     if (status != RIG_OK)
         return status;
-    rig_chunk *chunk = *result;
-    if (chunk->bytes > request->bytes)
-        put_gap(&mps->heap, rig_heap_cut(&mps->heap, chunk, request->bytes));
-    list_heap(mps_heap_of(chunk));
+    rig_chunk *chunk = *result = rig_address_tree_lowest(home->gaps, request->bytes);
+    unlist_heap(home);
+    rig_by_address_take(&mps->heap, &home->gaps, chunk, request->bytes);
+    list_heap(home);
 
     rig_chunk *key = rig_heap_borrow_record(&mps->heap);
     key->address = ++mps->serials;

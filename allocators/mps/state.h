@@ -62,7 +62,7 @@ extern const mps_design mps_classic, mps_placement;
 /* Makes a heap for the request, unless that is over the limit. Returns the used chunk that fills
  * it, which can be split once. */
 rig_status mps_add_heap(rig_allocator *mps, const mps_request *request, rig_chunk **chunk);
-/* The chunk must be used, and fill its heap. */
+/* The chunk must fill its heap, and not be free. */
 void mps_release_heap(rig_allocator *mps, rig_chunk *chunk);
 
 /* Returns all Metal memory of the process, whether the allocator's or not. */

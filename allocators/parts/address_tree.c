@@ -17,7 +17,7 @@ void rig_address_tree_resized(rig_chunk *chunk) {
 }
 
 /* Hangs `heir`, which may be NULL, where `node` hangs. */
-RIG_HOT void replace(rig_chunk **root, const rig_chunk *node, rig_chunk *heir) {
+RIG_HOT void rehang(rig_chunk **root, const rig_chunk *node, rig_chunk *heir) {
     rig_chunk *parent = node->parent;
     *(!parent ? root : parent->left == node ? &parent->left : &parent->right) = heir;
     if (heir)
@@ -29,7 +29,7 @@ RIG_HOT void rotate_up(rig_chunk **root, rig_chunk *node) {
     rig_chunk *parent = node->parent;
     bool from_left = parent->left == node;
     rig_chunk **inner = from_left ? &node->right : &node->left;
-    replace(root, parent, node);
+    rehang(root, parent, node);
     *(from_left ? &parent->left : &parent->right) = *inner;
     if (*inner)
         (*inner)->parent = parent;
@@ -56,10 +56,24 @@ void rig_address_tree_insert(rig_chunk **root, rig_chunk *chunk) {
         rotate_up(root, chunk);
 }
 
+void rig_address_tree_replace(rig_chunk **root, rig_chunk *chunk, rig_chunk *heir) {
+    rehang(root, chunk, heir);
+    heir->left = chunk->left;
+    heir->right = chunk->right;
+    if (heir->left)
+        heir->left->parent = heir;
+    if (heir->right)
+        heir->right->parent = heir;
+    heir->largest_bytes = chunk->largest_bytes;
+    uint32_t priority = heir->priority;
+    heir->priority = chunk->priority;
+    chunk->priority = priority;
+}
+
 void rig_address_tree_remove(rig_chunk **root, rig_chunk *chunk) {
     while (chunk->left && chunk->right)
         rotate_up(root,
                   chunk->left->priority > chunk->right->priority ? chunk->left : chunk->right);
-    replace(root, chunk, chunk->left ? chunk->left : chunk->right);
+    rehang(root, chunk, chunk->left ? chunk->left : chunk->right);
     rig_address_tree_resized(chunk->parent);
 }

@@ -11,6 +11,8 @@
 
 void rig_address_tree_insert(rig_chunk **root, rig_chunk *chunk);
 void rig_address_tree_remove(rig_chunk **root, rig_chunk *chunk);
+/* Puts `heir` in the chunk's place in the order. If their sizes differ, it has been resized. */
+void rig_address_tree_replace(rig_chunk **root, rig_chunk *chunk, rig_chunk *heir);
 /* Call it after changing a chunk's extent in a way that keeps its place in the order. */
 void rig_address_tree_resized(rig_chunk *chunk);
 
@@ -18,10 +20,8 @@ static inline uint64_t rig_address_tree_largest(const rig_chunk *root) {
     return root ? root->largest_bytes : 0;
 }
 
-/* Returns the lowest chunk of at least `bytes`, or NULL. */
-RIG_HOT rig_chunk *rig_address_tree_find(rig_chunk *root, uint64_t bytes) {
-    if (!root || root->largest_bytes < bytes)
-        return NULL;
+/* Returns the lowest chunk of at least `bytes`, in a tree that is known to have one. */
+RIG_HOT rig_chunk *rig_address_tree_lowest(rig_chunk *root, uint64_t bytes) {
     for (rig_chunk *node = root;;) {
         if (node->left && node->left->largest_bytes >= bytes)
             node = node->left;
@@ -30,6 +30,11 @@ RIG_HOT rig_chunk *rig_address_tree_find(rig_chunk *root, uint64_t bytes) {
         else
             node = node->right;
     }
+}
+
+/* The same for any tree. Returns NULL if it has none. */
+RIG_HOT rig_chunk *rig_address_tree_find(rig_chunk *root, uint64_t bytes) {
+    return root && root->largest_bytes >= bytes ? rig_address_tree_lowest(root, bytes) : NULL;
 }
 
 #endif

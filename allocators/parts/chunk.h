@@ -19,6 +19,7 @@ typedef enum {
     RIG_CHUNK_PENDING,  /* Freed, and waiting for other streams. */
     RIG_CHUNK_UNMAPPED, /* Addresses without memory behind them. */
     RIG_CHUNK_VACATED,  /* Its pages have moved, but queued work may still reach them here. */
+    RIG_CHUNK_MERGING,  /* In an address tree, and still growing. Lasts only within a free. */
 } rig_chunk_state;
 
 typedef struct rig_chunk rig_chunk;

@@ -168,15 +168,15 @@ RIG_HOT void rig_heap_join(rig_heap *heap, rig_chunk *chunk) {
 }
 
 /* Decides whether a chunk swallows a free neighbour. If so, it takes that out of its index. */
-typedef bool rig_claim(rig_heap *heap, const rig_chunk *chunk, rig_chunk *neighbour);
+typedef bool rig_claim(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour);
 
-RIG_HOT bool rig_claim_any(rig_heap *heap, const rig_chunk *chunk, rig_chunk *neighbour) {
+RIG_HOT bool rig_claim_any(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
     (void)chunk;
     rig_heap_take(heap, neighbour);
     return true;
 }
 
-/* Merges a used chunk with the free neighbours that it claims. Returns the result, still used. */
+/* Merges a used chunk with the free neighbours that it claims. Returns the result, not yet free. */
 RIG_HOT rig_chunk *rig_heap_merge(rig_heap *heap, rig_chunk *chunk, rig_claim *claim) {
     if (rig_chunk_is(chunk->next, RIG_CHUNK_FREE) && claim(heap, chunk, chunk->next))
         rig_heap_join(heap, chunk);

@@ -13,7 +13,7 @@
  * Worst case. An expected O(log n), where the original takes linear time; a request that does not
  * fit at first visits every block. The region never grows, and is reserved however little is used.
  */
-#include "../parts/address_tree.h"
+#include "../parts/by_address.h"
 #include "lists.h"
 
 #define SUPERBLOCK_BYTES RIG_MIB
@@ -54,13 +54,14 @@ static void destroy(rig_allocator *arena) {
 }
 
 RIG_HOT void put(rig_heap *heap, rig_chunk *chunk) {
-    rig_address_tree_insert(&chunk->pool->by_address, chunk);
-    rig_heap_mark_free(heap, chunk);
+    rig_by_address_put(heap, &chunk->pool->by_address, chunk);
 }
 
-RIG_HOT void take(rig_heap *heap, rig_chunk *chunk) {
-    rig_address_tree_remove(&chunk->pool->by_address, chunk);
-    rig_heap_mark_used(heap, chunk);
+/* Takes the low `bytes` of a free chunk. Any rest may start a superblock. */
+RIG_HOT void take(rig_heap *heap, rig_chunk *chunk, uint64_t bytes, bool as_superblock) {
+    rig_chunk *rest = rig_by_address_take(heap, &chunk->pool->by_address, chunk, bytes);
+    if (rest)
+        rest->mark = as_superblock;
 }
 
 static bool ends_superblock(const rig_chunk *chunk) {
@@ -71,18 +72,14 @@ static bool fills_superblock(const rig_chunk *chunk) {
     return chunk->mark && ends_superblock(chunk);
 }
 
-RIG_HOT bool claim_in_superblock(rig_heap *heap, const rig_chunk *chunk, rig_chunk *neighbour) {
-    if (neighbour == chunk->next ? neighbour->mark : chunk->mark)
-        return false;
-    take(heap, neighbour);
-    return true;
+RIG_HOT bool claim_in_superblock(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+    const rig_chunk *upper = neighbour == chunk->next ? neighbour : chunk;
+    return !upper->mark && rig_by_address_claim(heap, &chunk->pool->by_address, chunk, neighbour);
 }
 
-RIG_HOT bool claim_empty_superblock(rig_heap *heap, const rig_chunk *chunk, rig_chunk *neighbour) {
-    if (neighbour->pool != chunk->pool || !fills_superblock(neighbour))
-        return false;
-    take(heap, neighbour);
-    return true;
+RIG_HOT bool claim_empty_superblock(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+    return neighbour->pool == chunk->pool && fills_superblock(neighbour) &&
+           rig_by_address_claim(heap, &chunk->pool->by_address, chunk, neighbour);
 }
 
 /* Frees a chunk into the arena that it names. Returns what it has merged into. */
@@ -98,7 +95,7 @@ RIG_HOT rig_chunk *give_back(rig_allocator *arena, rig_chunk *chunk) {
 static rig_chunk *move(rig_allocator *arena, rig_chunk *chunk, rig_pool *owner) {
     bool is_free = chunk->state == RIG_CHUNK_FREE;
     if (is_free)
-        take(&arena->heap, chunk);
+        take(&arena->heap, chunk, chunk->bytes, false);
     chunk->pool = owner;
     return is_free ? give_back(arena, chunk) : chunk;
 }
@@ -111,33 +108,32 @@ static void move_superblock(rig_allocator *arena, rig_chunk *chunk, rig_pool *ow
     } while (chunk && !chunk->mark);
 }
 
-/* Takes the first fit of the global arena, cut down to a superblock if it is a large empty one.
- * Needs a spare record. */
-RIG_HOT rig_chunk *take_global(rig_allocator *arena, uint64_t bytes) {
+/* Says whether a superblock of `bytes` is cut off a free chunk, or the chunk's is used whole. */
+static bool yields_superblock(const rig_chunk *chunk, uint64_t bytes) {
+    return fills_superblock(chunk) && chunk->bytes >= bytes + SUPERBLOCK_BYTES;
+}
+
+/* Moves the first superblock with room for `bytes` from the global arena to a local one. Returns
+ * the free chunk that is that room, or NULL. */
+RIG_COLD static rig_chunk *adopt_superblock(rig_allocator *arena, rig_pool *local, uint64_t bytes) {
     rig_chunk *chunk = rig_address_tree_find(arena->global.by_address, bytes);
-    if (RIG_UNLIKELY(!chunk))
-        return NULL;
-    take(&arena->heap, chunk);
-    uint64_t wanted_bytes = rig_max(bytes, SUPERBLOCK_BYTES);
-    if (fills_superblock(chunk) && chunk->bytes >= wanted_bytes + SUPERBLOCK_BYTES) {
-        rig_chunk *rest = rig_heap_cut(&arena->heap, chunk, wanted_bytes);
-        rest->mark = true;
-        put(&arena->heap, rest);
+    if (chunk && yields_superblock(chunk, SUPERBLOCK_BYTES)) {
+        take(&arena->heap, chunk, SUPERBLOCK_BYTES, true);
+        put(&arena->heap, chunk);
     }
+    if (chunk)
+        move_superblock(arena, chunk, local);
     return chunk;
 }
 
-/* Returns a used chunk of at least `bytes`, or NULL. Needs a spare record. */
+/* Returns a used chunk of `bytes`, or NULL. Needs two spare records. */
 RIG_HOT rig_chunk *take_fit(rig_allocator *arena, rig_pool *local, uint64_t bytes) {
-    bool small = bytes <= SUPERBLOCK_BYTES;
-    rig_chunk *chunk = small ? rig_address_tree_find(local->by_address, bytes) : NULL;
-    if (chunk) {
-        take(&arena->heap, chunk);
-        return chunk;
-    }
-    chunk = take_global(arena, bytes);
-    if (chunk && small)
-        move_superblock(arena, chunk, local);
+    bool large = bytes > SUPERBLOCK_BYTES;
+    rig_chunk *chunk = rig_address_tree_find((large ? &arena->global : local)->by_address, bytes);
+    if (RIG_UNLIKELY(!chunk && !large))
+        chunk = adopt_superblock(arena, local, bytes);
+    if (RIG_LIKELY(chunk))
+        take(&arena->heap, chunk, bytes, large && yields_superblock(chunk, bytes));
     return chunk;
 }
 
@@ -192,11 +188,6 @@ static rig_status allocate(rig_allocator *arena, uint64_t requested_bytes, const
         rig_status status = retried ? RIG_OUT_OF_MEMORY : make_room(arena);
         if (status != RIG_OK)
             return status;
-    }
-    if (chunk->bytes > bytes) {
-        rig_chunk *rest = rig_heap_cut(heap, chunk, bytes);
-        rest->mark = false;
-        put(heap, rest);
     }
     return rig_order_hand_out(heap, chunk, origin, block);
 }

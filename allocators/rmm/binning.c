@@ -152,9 +152,11 @@ static rig_status allocate(rig_allocator *binning, uint64_t bytes, const rig_ori
         return rmm_pool_allocate(binning, bytes, origin, block);
     bin *home = bin_for(binning, bytes);
     queue *line = origin->stream < home->stream_count ? &home->by_stream[origin->stream] : NULL;
-    if (RIG_UNLIKELY(!line || !line->first) &&
-        (status = find_queue(binning, home, origin->stream, &line)) != RIG_OK)
-        return status;
+    while (RIG_UNLIKELY(!line || !line->first)) {
+        status = find_queue(binning, home, origin->stream, &line);
+        if (status != RIG_OK)
+            return status;
+    }
     rig_chunk *chunk = line->first;
     line->first = chunk->right;
     rig_heap_mark_used(&binning->upstream.heap, chunk);
