@@ -9,15 +9,15 @@
  * Source. xla/tsl/framework/bfc_allocator.cc, with JAX's defaults. `allocrig verify` checks the
  * growing pool, address by address, against a log of the real allocator.
  *
- * Worst case. An expected O(log n), but a request aligned above 256 bytes tries each chunk that is
- * large enough. Padding approaches half of a block, and doubling leaves up to half of the pool
- * unused. */
+ * Worst case. An expected O(log n). Padding approaches half of a block, and doubling leaves up to
+ * half of the pool unused. */
 #include "parts/order.h"
 #include "parts/policy.h"
 
 #define GRAIN_BYTES UINT64_C(256)
 #define FIRST_REGION_BYTES (2 * RIG_MIB)
 #define DEFAULT_MAX_PADDING_BYTES (128 * RIG_MIB)
+#define MAX_MISFITS 64
 
 enum { PREALLOCATE, MEMORY_FRACTION, COLLECT, FRAGMENTATION_FRACTION };
 
@@ -116,10 +116,14 @@ RIG_HOT rig_status hand_out(rig_allocator *bfc, rig_chunk *chunk, uint64_t bytes
     return rig_order_hand_out(&bfc->heap, chunk, origin, block);
 }
 
+/* The original tries every chunk that is large enough, and each aligned block leaves it one more to
+ * try. After a few, this goes on to those that fit wherever they start. */
 static rig_chunk *find_aligned(const rig_best_fit *index, uint64_t bytes, uint64_t alignment) {
     rig_chunk *chunk = rig_best_fit_find(index, bytes);
-    while (chunk && rig_chunk_padding(chunk, alignment) > chunk->bytes - bytes)
-        chunk = rig_best_fit_after(index, chunk);
+    for (unsigned misfits = 1; chunk && rig_chunk_padding(chunk, alignment) > chunk->bytes - bytes;
+         misfits++)
+        chunk = misfits < MAX_MISFITS ? rig_best_fit_after(index, chunk)
+                                      : rig_best_fit_find(index, bytes + alignment - GRAIN_BYTES);
     return chunk;
 }
 
