@@ -1,14 +1,15 @@
 #include "target/inference.h"
 
 #define REGION_ALIGNMENT_BYTES 512
-/* When the inference ends, the placement takes over, in this span. Real drivers stay out of it. */
+/* The placement, which chooses all other addresses, works in this span.
+ * Real drivers stay out of it. */
 #define PLACEMENT_BOTTOM (UINT64_C(1) << 44)
 #define PLACEMENT_TOP (UINT64_C(1) << 46)
 
 void rig_inference_start(rig_inference *inference, const rig_device_setup *setup) {
     *inference = (rig_inference){0};
     const rig_recording *recording = setup->trace ? &setup->trace->recording : NULL;
-    if (!recording || !recording->allocator || recording->starts_late || recording->calls.count ||
+    if (!recording || recording->starts_late || recording->calls.count ||
         !recording->addresses.count)
         return;
     if (rig_first_fit_give(&inference->outside, 1, PLACEMENT_BOTTOM) &&
@@ -24,13 +25,12 @@ void rig_inference_stop(rig_inference *inference) {
 }
 
 bool rig_inference_follow(rig_inference *inference, rig_call *call) {
-    if (!inference->next || call->kind >= RIG_CALL_RECORD_FENCE)
+    if (!inference->next || call->kind != RIG_CALL_ACQUIRE)
         return false;
     while (inference->next < inference->end &&
            !rig_first_fit_holds(&inference->outside, *inference->next))
         inference->next++;
-    if (call->kind == RIG_CALL_ACQUIRE && inference->next < inference->end &&
-        *inference->next % REGION_ALIGNMENT_BYTES == 0 &&
+    if (inference->next < inference->end && *inference->next % REGION_ALIGNMENT_BYTES == 0 &&
         rig_first_fit_take_at(&inference->outside, *inference->next, call->bytes)) {
         call->address = *inference->next;
         return true;

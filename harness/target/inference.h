@@ -3,7 +3,7 @@
  *
  * An allocator asks for a region when a block fits in none that it holds, and puts that block at
  * the new region's start. So each region begins at the first recorded address that lies outside all
- * earlier regions. The inference ends when a region would overlap another, or one is released. */
+ * earlier regions. The inference ends when a region would overlap an earlier one. */
 #ifndef ALLOCRIG_TARGET_INFERENCE_H
 #define ALLOCRIG_TARGET_INFERENCE_H
 

@@ -48,6 +48,15 @@ static rig_status borrow(rig_driver_state *sim, uint64_t address) {
     return rig_map_put(&sim->borrowed, address, 0) ? RIG_OK : RIG_NO_HOST_MEMORY;
 }
 
+static rig_status give_back(rig_driver_state *sim, const rig_call *call, rig_message *why) {
+    if (rig_map_take(&sim->borrowed, call->address) != RIG_ABSENT)
+        return RIG_OK;
+    rig_status status = rig_placement_return(sim->placement, call->address, call->bytes);
+    if (status == RIG_INVALID)
+        g_strlcpy(why->text, "an address was released that is not held", sizeof why->text);
+    return status;
+}
+
 static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *why) {
     if (rig_inference_follow(&sim->inference, call))
         return borrow(sim, call->address);
@@ -67,10 +76,7 @@ static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *w
                                     &call->address);
     case RIG_CALL_RELEASE:
     case RIG_CALL_DROP_RANGE:
-        if (rig_map_take(&sim->borrowed, call->address) != RIG_ABSENT)
-            return RIG_OK;
-        g_strlcpy(why->text, "an address was released that is not held", sizeof why->text);
-        return rig_placement_return(sim->placement, call->address, call->bytes);
+        return give_back(sim, call, why);
     default:
         return RIG_OK;
     }
