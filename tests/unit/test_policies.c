@@ -1,6 +1,8 @@
-/* What holds for every built-in policy, on every target that this machine can open. */
+/* What holds for every built-in policy, on every target. CUDA's driver is the fake one. */
 #include "builtin.h"
 #include "support/subject.h"
+
+#include <dlfcn.h>
 
 #define CARD_BYTES (4 * RIG_GIB)
 
@@ -208,18 +210,10 @@ static void add_cases(const char *allocator, const char *target) {
     }
 }
 
-static bool can_open(const char *target) {
-    g_autoptr(rig_target_spec) spec = rig_target_spec_parse(target, NULL);
-    rig_device_setup setup = {spec, .capacity_bytes = RIG_UNLIMITED, .limit_bytes = RIG_UNLIMITED};
-    g_autoptr(rig_device) device = rig_device_open(&setup, NULL);
-    return device != NULL;
-}
-
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
+    g_assert_nonnull(dlopen(BINARY_DIR "/fake_cuda/libcuda.so.1", RTLD_NOW));
     for (const rig_driver *const *driver = rig_drivers; *driver; driver++) {
-        if (!can_open((*driver)->name))
-            continue;
         for (const rig_allocator_table **table = rig_builtin_allocators; *table; table++) {
             if ((*table)->kind != RIG_KIND_NATIVE && !((*table)->flags & RIG_NO_MEMORY))
                 add_cases((*table)->name, (*driver)->name);
