@@ -11,3 +11,5 @@ endforeach()
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/allocrig ${package}/bin/allocrig SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib ${package}/lib SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/share ${package}/share SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/python/_allocrig_command
+     ${PROJECT_BINARY_DIR}/python/_allocrig_command SYMBOLIC)

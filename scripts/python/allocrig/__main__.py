@@ -11,7 +11,9 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NoReturn
 
-from ._program import Error, become_program
+from _allocrig_command import become_program
+
+from ._program import Error
 from ._record import MAX_ENTRIES, default_device, record
 
 BAD_USAGE = 2

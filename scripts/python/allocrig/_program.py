@@ -1,12 +1,8 @@
 """Runs the `allocrig` program that comes with this package, where all the logic is."""
 
 import os
-import signal
 import subprocess
-import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
 PREFIX = Path(__file__).parent
 PROGRAM = PREFIX / "bin" / "allocrig"
@@ -27,11 +23,3 @@ def call(*arguments: AnyPath, cwd: AnyPath | None = None) -> subprocess.Complete
         message = done.stderr.strip().removeprefix("allocrig: ")
         raise Error(message or f"allocrig ended with status {done.returncode}")
     return done
-
-
-def become_program(arguments: Sequence[str] | None = None) -> NoReturn:
-    """The `allocrig` command."""
-    # Python ignores these two, and that would pass on to the program and to all that it records.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execv(PROGRAM, [str(PROGRAM), *(sys.argv[1:] if arguments is None else arguments)])
