@@ -83,6 +83,7 @@ typedef struct {
     ROW(MemSetAccess, , rig_cu_address, size_t, const rig_cu_access *, size_t)                     \
     ROW(StreamCreate, , rig_cu_stream *, unsigned)                                                 \
     ROW(StreamDestroy, _v2, rig_cu_stream)                                                         \
+    ROW(StreamGetCtx, , rig_cu_stream, rig_cu_context *)                                           \
     ROW(StreamWaitEvent, , rig_cu_stream, rig_cu_event, unsigned)                                  \
     ROW(StreamIsCapturing, , rig_cu_stream, unsigned *)                                            \
     ROW(EventCreate, , rig_cu_event *, unsigned)                                                   \

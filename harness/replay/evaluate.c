@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "replay/crew.h"
+#include "replay/state.h"
 
 #include <math.h>
 
@@ -49,14 +51,62 @@ static bool allow_for_empty_start(const rig_job *job, rig_evaluation *evaluation
     return true;
 }
 
-bool rig_evaluate_memory(const rig_job *job, rig_evaluation *evaluation, GError **error) {
+bool rig_job_needs_isolation(const rig_job *job) {
+    return job->allocator->foreign || !job->target->driver->simulated;
+}
+
+typedef struct {
+    const rig_job *job;
+    rig_job_work *work;
+} errand;
+
+static bool run_errand(void *context, void *result, GError **error) {
+    const errand *task = context;
+    return task->work(task->job, result, error);
+}
+
+bool rig_run_isolated(const rig_job *job, rig_job_work *work, void *result, size_t result_bytes,
+                      rig_ending *ending, GError **error) {
+    *ending = (rig_ending){RIG_FINISHED};
+    if (!rig_job_needs_isolation(job))
+        return work(job, result, error);
+    rig_isolation isolation = {run_errand, &(errand){job, work}, result, result_bytes};
+    return rig_isolate(&isolation, ending, error);
+}
+
+/* Only a native allocator's memory is measured on threads. A policy is told each request's thread,
+ * and in the trace's own order its figures are exact. */
+static bool measure(const rig_job *job, void *outcome, GError **error) {
     rig_job measured = *job;
     measured.measured = true;
-    *evaluation =
-        (rig_evaluation){.empty_start_reserved_bytes = RIG_UNKNOWN, .events_per_second = NAN};
+    if (job->allocator->table.kind != RIG_KIND_NATIVE || !rig_job_is_threaded(job))
+        return rig_replay_whole(&measured, outcome, error);
+    g_autoptr(rig_replay) replay = rig_replay_open(&measured, error);
+    return replay && rig_crew_measure(replay, outcome, error);
+}
+
+static rig_outcome unknown_outcome(void) {
+    const rig_usage usage = {RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN};
+    rig_outcome outcome = rig_blank_outcome();
+    outcome.now = outcome.peak = usage;
+    outcome.figures.retries = outcome.driver.calls = outcome.driver.page_moves = RIG_UNKNOWN;
+    outcome.driver.peak_outside_bytes = RIG_UNKNOWN;
+    outcome.driver.estimated_seconds = NAN;
+    return outcome;
+}
+
+bool rig_evaluate_memory(const rig_job *job, rig_evaluation *evaluation, GError **error) {
+    *evaluation = (rig_evaluation){.fit = RIG_FIT_UNKNOWN,
+                                   .empty_start_reserved_bytes = RIG_UNKNOWN,
+                                   .events_per_second = NAN};
     if (!rig_require_history(job->trace, error) ||
-        !rig_replay_whole(&measured, &evaluation->outcome, error))
+        !rig_run_isolated(job, measure, &evaluation->outcome, sizeof evaluation->outcome,
+                          &evaluation->ending, error))
         return false;
+    if (evaluation->ending.kind != RIG_FINISHED) {
+        evaluation->outcome = unknown_outcome();
+        return true;
+    }
     evaluation->fit = evaluation->outcome.oom_event == RIG_NO_EVENT ? RIG_FITS : RIG_DOES_NOT_FIT;
     return evaluation->outcome.restored || !job->trace->recording.starts_late ||
            allow_for_empty_start(job, evaluation, error);
@@ -72,39 +122,67 @@ uint64_t rig_timed_events(const rig_trace *trace, size_t end) {
     return count;
 }
 
-/* Returns the events per second of one pass, as far as it gets. */
-static double time_pass(rig_replay *replay, const rig_trace *trace) {
+/* Returns the events per second of one pass, as far as it gets. `crew` may be NULL. */
+static double time_pass(rig_replay *replay, rig_crew *crew, const rig_trace *trace) {
     int64_t start_ns = rig_now_ns();
-    for (size_t end = TIMED_STRIDE; rig_replay_race(replay, end) && end < trace->events.count;
-         end += TIMED_STRIDE)
+    if (crew)
+        rig_crew_race(crew);
+    for (size_t end = TIMED_STRIDE;
+         !crew && rig_replay_race(replay, end) && end < trace->events.count; end += TIMED_STRIDE)
         rig_progress("timing", end, trace->events.count);
     int64_t took_ns = rig_now_ns() - start_ns;
-    return 1e9 * (double)rig_timed_events(trace, rig_replay_position(replay)) /
-           (double)MAX(took_ns, 1);
+    size_t reached = crew ? rig_crew_position(crew) : rig_replay_position(replay);
+    return 1e9 * (double)rig_timed_events(trace, reached) / (double)MAX(took_ns, 1);
 }
 
 static int by_rate(const void *a, const void *b) {
     return rig_compare(*(const double *)a, *(const double *)b);
 }
 
-bool rig_evaluate_speed(const rig_job *job, double *events_per_second, GError **error) {
+static bool time_passes(const rig_job *job, void *result, GError **error) {
+    double *events_per_second = result;
     rig_job bare = {job->trace, job->allocator, job->target, job->bounds, .start_empty = true};
     g_autoptr(rig_replay) replay = rig_replay_open(&bare, error);
     if (!replay)
         return false;
-    *events_per_second = time_pass(replay, job->trace);
+    g_autoptr(rig_crew) crew = NULL;
+    if (rig_job_is_threaded(job) && !(crew = rig_crew_new(replay, error)))
+        return false;
+    *events_per_second = time_pass(replay, crew, job->trace);
 
     if (job->trace->events.count < SELF_WARMING_EVENTS) {
         double rates[MAX_WARM_PASSES];
         size_t passes = 0;
         int64_t deadline_ns = rig_now_ns() + TIMING_BUDGET_NS;
         do {
-            rig_replay_rewind(replay);
-            rates[passes++] = time_pass(replay, job->trace);
+            if (crew)
+                rig_crew_rewind(crew);
+            else
+                rig_replay_rewind(replay);
+            rates[passes++] = time_pass(replay, crew, job->trace);
         } while (passes < MAX_WARM_PASSES && rig_now_ns() < deadline_ns);
         qsort(rates, passes, sizeof *rates, by_rate);
         *events_per_second = rates[passes / 2];
     }
     rig_outcome unused;
     return rig_replay_outcome(replay, &unused, error);
+}
+
+static bool evaluate_speed(const rig_job *job, double *events_per_second, rig_ending *ending,
+                           GError **error) {
+    bool succeeded = rig_run_isolated(job, time_passes, events_per_second,
+                                      sizeof *events_per_second, ending, error);
+    if (ending->kind != RIG_FINISHED)
+        *events_per_second = NAN;
+    return succeeded;
+}
+
+bool rig_evaluate_speed(const rig_job *job, double *events_per_second, GError **error) {
+    return evaluate_speed(job, events_per_second, &(rig_ending){0}, error);
+}
+
+bool rig_evaluate(const rig_job *job, rig_evaluation *evaluation, GError **error) {
+    return rig_evaluate_memory(job, evaluation, error) &&
+           (evaluation->ending.kind != RIG_FINISHED ||
+            evaluate_speed(job, &evaluation->events_per_second, &evaluation->ending, error));
 }

@@ -2,7 +2,7 @@
 #include "replay/state.h"
 
 /* Events between two reports of progress. */
-enum { STRIDE = 1 << 20 };
+enum { STRIDE = 1 << 20, GAUGED_STRIDE = 1 << 10 };
 
 rig_replay *rig_replay_open(const rig_job *job, GError **error) {
     g_autoptr(rig_replay) replay = g_new0(rig_replay, 1);
@@ -64,6 +64,15 @@ static rig_status repeat_failed_request(rig_replay *replay, const rig_event *eve
     return RIG_OK;
 }
 
+void rig_replay_tidy(const rig_replay *replay, const rig_event *event) {
+    const rig_allocator_table *table = replay->table;
+    uint32_t pool = origin_of(replay, event)->pool;
+    if (event->kind == RIG_EVENT_FLUSH && table->flush)
+        table->flush(replay->allocator);
+    else if (event->kind == RIG_EVENT_RETIRE_POOL && table->retire_pool && pool != 0)
+        table->retire_pool(replay->allocator, pool);
+}
+
 /* Plays any event but ALLOC and FREE. */
 G_GNUC_NO_INLINE static rig_status play_rare(rig_replay *replay, const rig_event *event) {
     const rig_allocator_table *table = replay->table;
@@ -78,12 +87,10 @@ G_GNUC_NO_INLINE static rig_status play_rare(rig_replay *replay, const rig_event
     case RIG_EVENT_FLUSH:
         if (!table->use_on_stream)
             rig_late_drain(replay);
-        if (table->flush)
-            table->flush(replay->allocator);
+        rig_replay_tidy(replay, event);
         break;
     case RIG_EVENT_RETIRE_POOL:
-        if (table->retire_pool && origin_of(replay, event)->pool != 0)
-            table->retire_pool(replay->allocator, origin_of(replay, event)->pool);
+        rig_replay_tidy(replay, event);
         break;
     case RIG_EVENT_OUTSIDE:
         return rig_device_take_outside(replay->device, event->bytes);
@@ -97,7 +104,7 @@ G_GNUC_NO_INLINE static rig_status play_rare(rig_replay *replay, const rig_event
     return RIG_OK;
 }
 
-static bool stop_at(rig_replay *replay, const rig_event *event, rig_status status) {
+bool rig_replay_stop_at(rig_replay *replay, const rig_event *event, rig_status status) {
     replay->position = (size_t)(event - replay->job.trace->events.items);
     replay->failure = status;
     if (status == RIG_OUT_OF_MEMORY)
@@ -122,7 +129,7 @@ static bool play(rig_replay *replay, size_t end) {
             status = play_rare(replay, event);
         }
         if (G_UNLIKELY(status != RIG_OK))
-            return stop_at(replay, event, status);
+            return rig_replay_stop_at(replay, event, status);
         if (replay->job.measured)
             rig_replay_track_worst(replay);
     }
@@ -130,16 +137,42 @@ static bool play(rig_replay *replay, size_t end) {
     return true;
 }
 
+/* The same on a real target, where blocks are touched and the system is asked what it sees. */
+static bool play_gauged(rig_replay *replay, size_t end) {
+    const rig_event *events = replay->job.trace->events.items;
+    while (replay->position < end) {
+        const rig_event *event = &events[replay->position];
+        rig_usage peak = replay->outcome.peak;
+        if (!play(replay, replay->position + 1))
+            break;
+        if (event->kind != RIG_EVENT_ALLOC)
+            continue;
+        const rig_block *block = &replay->blocks[event->slot];
+        rig_status status = rig_gauge_use(replay, block, event->bytes);
+        if (status == RIG_OK)
+            continue;
+        replay->table->free(replay->allocator, block, origin_of(replay, event));
+        rig_replay_uncount_block(replay, event->bytes, block->bytes, true);
+        replay->outcome.peak = peak;
+        return rig_replay_stop_at(replay, event, status);
+    }
+    return replay->failure == RIG_OK;
+}
+
 bool rig_replay_advance(rig_replay *replay, size_t end) {
     const rig_trace *trace = replay->job.trace;
     end = MIN(end, trace->events.count);
     while (replay->failure == RIG_OK && replay->position < end) {
-        size_t stop = MIN(end, replay->position + STRIDE);
+        size_t stop = MIN(end, replay->position + (replay->gauge.on ? GAUGED_STRIDE : STRIDE));
         size_t peak = trace->summary.peak_event;
         bool reaches_peak = replay->position <= peak && peak < stop;
-        if (play(replay, reaches_peak ? peak + 1 : stop) && reaches_peak)
+        stop = reaches_peak ? peak + 1 : stop;
+        bool played = replay->gauge.on ? play_gauged(replay, stop) : play(replay, stop);
+        if (replay->gauge.on && (reaches_peak || !played || stop == trace->events.count))
+            rig_gauge_read(replay);
+        if (played && reaches_peak)
             replay->outcome.at_peak = rig_replay_fragmentation(replay, true);
-        if (stop < end)
+        if (stop < end && !reaches_peak)
             rig_progress("replaying", replay->position, end);
     }
     return replay->failure == RIG_OK;
@@ -171,7 +204,7 @@ bool rig_replay_race(rig_replay *replay, size_t end) {
             status = play_rare(replay, event);
         }
         if (G_UNLIKELY(status != RIG_OK))
-            return stop_at(replay, event, status);
+            return rig_replay_stop_at(replay, event, status);
     }
     replay->position = end;
     return true;
@@ -209,7 +242,7 @@ size_t rig_replay_position(const rig_replay *replay) {
 
 rig_usage rig_replay_usage(const rig_replay *replay) {
     rig_usage usage = replay->outcome.now;
-    usage.reserved_bytes = replay->counters->reserved_bytes;
+    usage.reserved_bytes += replay->counters->reserved_bytes;
     return usage;
 }
 
@@ -234,9 +267,11 @@ rig_device *rig_replay_device(const rig_replay *replay) {
 bool rig_replay_outcome(const rig_replay *replay, rig_outcome *outcome, GError **error) {
     *outcome = replay->outcome;
     outcome->now = rig_replay_usage(replay);
-    outcome->peak.reserved_bytes = replay->counters->peak_reserved_bytes;
+    outcome->peak.reserved_bytes += replay->counters->peak_reserved_bytes;
     outcome->figures = rig_replay_figures(replay, true);
     outcome->driver = *replay->counters;
+    if (replay->table->kind == RIG_KIND_NATIVE)
+        outcome->driver.calls = outcome->driver.page_moves = RIG_UNKNOWN;
     return rig_device_check(replay->device, error) &&
            (replay->failure == RIG_OUT_OF_MEMORY ||
             rig_check_status(replay->failure, replay->job.allocator->text, NULL, error));

@@ -38,6 +38,13 @@ typedef struct {
     uint64_t stranded_bytes;
 } rig_fragmentation;
 
+/* What the system says of a real target, as growth since the replay began. RIG_UNKNOWN on a
+ * simulated one, and unless the job is measured or its allocator native. */
+typedef struct {
+    uint64_t used_bytes, peak_used_bytes; /* Resident on the host; the driver's view on a GPU. */
+    uint64_t page_faults;
+} rig_system_usage;
+
 /* Plain data, so that it can be copied, or sent from a child process. */
 typedef struct {
     bool restored; /* It began from the recorded segments. */
@@ -47,6 +54,7 @@ typedef struct {
     rig_allocator_figures figures; /* Now. */
     rig_device_counters driver;
     size_t oom_event; /* Where it stopped for lack of memory, or RIG_NO_EVENT. */
+    rig_system_usage system;
 } rig_outcome;
 
 typedef struct rig_replay rig_replay;
@@ -59,7 +67,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_replay, rig_replay_close)
  * short, for good: it is out of memory, or rig_replay_outcome has an error to give. */
 bool rig_replay_advance(rig_replay *replay, size_t end);
 
-/* The same without the books, for timing. The outcome's usage means nothing afterwards. */
+/* The same without the books, and without touching any block, for timing. The outcome's usage means nothing afterwards. */
 bool rig_replay_race(rig_replay *replay, size_t end);
 
 /* Frees every live block and goes back to the first event, with the allocator's cache left warm. */

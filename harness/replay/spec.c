@@ -55,7 +55,8 @@ static rig_allocator_spec *configure(const rig_allocator_table *table, const cha
     g_autoptr(rig_allocator_spec) spec = g_new0(rig_allocator_spec, 1);
     const char *name = plugin_name ? plugin_name : table->name;
     spec->table = *table;
-    spec->text = g_strconcat(name, *settings ? "," : "", settings, NULL);
+    spec->text = g_strconcat(table->name, *settings ? "," : "", settings, NULL);
+    spec->argument = g_strconcat(name, *settings ? "," : "", settings, NULL);
     spec->foreign = plugin_name || table->kind == RIG_KIND_NATIVE;
     if (!rig_settings_parse(&spec->settings, table->options, settings, skip_unknown, error)) {
         g_prefix_error(error, "allocator %s: ", name);
@@ -70,6 +71,9 @@ bool rig_allocator_suits(const rig_allocator_table *table, const rig_target_spec
     if (only && strcmp(only, target->driver->name) != 0)
         return rig_bad_input(error, "allocator %s runs only on the %s target: add -t %s",
                              table->name, only, only);
+    if (table->kind == RIG_KIND_NATIVE && target->driver->simulated)
+        return rig_bad_input(error, "allocator %s has real memory of its own: add -t cpu or -t cuda",
+                             table->name);
     return !(table->flags & RIG_NEEDS_HOST_MEMORY) || target->driver->host_memory ||
            rig_bad_input(error, "allocator %s needs real memory: add -t cpu", table->name);
 }
@@ -94,6 +98,7 @@ rig_allocator_spec *rig_allocator_spec_parse(const char *text, GError **error) {
 void rig_allocator_spec_free(rig_allocator_spec *spec) {
     rig_settings_clear(&spec->settings);
     g_free(spec->text);
+    g_free(spec->argument);
     g_free(spec);
 }
 
@@ -103,6 +108,21 @@ static void add_all(GPtrArray *specs, const rig_target_spec *target) {
         g_autoptr(rig_allocator_spec) spec = parse(names->pdata[i], target, NULL);
         if (spec && !(spec->table.flags & RIG_NO_MEMORY))
             g_ptr_array_add(specs, g_steal_pointer(&spec));
+    }
+}
+
+/* Two builds of one plugin go by their paths. */
+static void tell_namesakes_apart(GPtrArray *specs) {
+    for (unsigned i = 0; i < specs->len; i++) {
+        rig_allocator_spec *spec = specs->pdata[i];
+        for (unsigned j = 0; j < specs->len; j++) {
+            const rig_allocator_spec *other = specs->pdata[j];
+            if (strcmp(spec->table.name, other->table.name) != 0 ||
+                spec->table.create == other->table.create)
+                continue;
+            g_free(spec->text);
+            spec->text = g_strdup(spec->argument);
+        }
     }
 }
 
@@ -120,6 +140,7 @@ GPtrArray *rig_allocator_specs_parse(const char *const *texts, const rig_target_
             return NULL;
         g_ptr_array_add(specs, spec);
     }
+    tell_namesakes_apart(specs);
     return g_steal_pointer(&specs);
 }
 

@@ -8,7 +8,8 @@
 #include <allocrig/allocator.h>
 
 typedef struct {
-    char *text; /* How results name it. */
+    char *text;     /* How results name it. A plugin goes by the name in its table. */
+    char *argument; /* What names it on a command line. */
     rig_allocator_table table;
     rig_settings settings;
     bool foreign; /* A plugin or a native allocator: code that may crash, and is run apart. */

@@ -52,8 +52,11 @@ static bool restore(rig_replay *replay) {
     g_autofree rig_saved_block *saved = g_try_new(rig_saved_block, trace->inherited + 1);
     if (!saved || restore_segments(replay, saved) != RIG_OK)
         return false;
-    for (size_t i = 0; i < trace->inherited; i++)
+    for (size_t i = 0; i < trace->inherited; i++) {
         rig_replay_count_block(replay, saved[i].requested_bytes, replay->blocks[i].bytes, true);
+        if (replay->gauge.on && replay->failure == RIG_OK)
+            replay->failure = rig_gauge_use(replay, &replay->blocks[i], saved[i].requested_bytes);
+    }
     replay->position = trace->inherited;
     replay->outcome.restored = true;
     if (replay->job.measured)
@@ -89,16 +92,29 @@ static bool open_parts(rig_replay *replay, bool restoring, GError **error) {
         .on_miss = job->on_miss,
         .context = job->context,
     };
+    /* What a policy takes as it starts is its own, but loading a library is not. */
+    bool native = table->kind == RIG_KIND_NATIVE;
     rig_message why = {0};
-    rig_status status = table->create(&setup, &replay->allocator, &why);
+    rig_status status = native ? RIG_OK : rig_gauge_start(replay);
+    if (status == RIG_OK)
+        status = table->create(&setup, &replay->allocator, &why);
     replay->created = status == RIG_OK;
-    return rig_check_status(status, job->allocator->text, &why, error);
+    if (replay->created && native)
+        status = rig_gauge_start(replay);
+    return rig_device_check(replay->device, error) &&
+           rig_check_status(status, job->allocator->text, &why, error);
+}
+
+rig_outcome rig_blank_outcome(void) {
+    const rig_fragmentation unknown = {NAN, NAN, RIG_UNKNOWN};
+    return (rig_outcome){.at_peak = unknown,
+                         .worst = unknown,
+                         .oom_event = RIG_NO_EVENT,
+                         .system = {RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN}};
 }
 
 bool rig_replay_start(rig_replay *replay, GError **error) {
-    const rig_fragmentation unknown = {NAN, NAN, RIG_UNKNOWN};
-    replay->outcome =
-        (rig_outcome){.at_peak = unknown, .worst = unknown, .oom_event = RIG_NO_EVENT};
+    replay->outcome = rig_blank_outcome();
     if (!rig_allocator_suits(replay->table, replay->job.target, error))
         return false;
     if (wants_restoring(&replay->job)) {
@@ -113,6 +129,9 @@ bool rig_replay_start(rig_replay *replay, GError **error) {
 
 void rig_replay_shut_down(rig_replay *replay) {
     if (replay->created) {
+        /* malloc has no call that frees everything. */
+        if (replay->table->kind == RIG_KIND_NATIVE)
+            rig_replay_rewind(replay);
         rig_target *target = rig_device_target(replay->device);
         target->synchronize(target);
         replay->table->destroy(replay->allocator);

@@ -11,6 +11,14 @@ typedef struct {
     const rig_origin *origin;
 } rig_late_free;
 
+/* Readings of a real target. */
+typedef struct {
+    bool on;
+    rig_probe start;
+    uint64_t unread_bytes; /* Allocated since the last reading. */
+    uint64_t calls_read;   /* The count of driver calls at the last reading. */
+} rig_gauge;
+
 struct rig_replay {
     rig_job job;
     const rig_allocator_table *table;
@@ -20,17 +28,34 @@ struct rig_replay {
     const rig_device_counters *counters;
     rig_block *blocks; /* By slot. */
     size_t position;
-    rig_outcome outcome; /* Its reserved bytes and counters are filled in on request. */
+    /* Its reserved bytes are a native allocator's own. The target's are added on request. */
+    rig_outcome outcome;
     rig_status failure;  /* Why it stopped, or RIG_OK. */
 
     RIG_ARRAY(rig_late_free) late_frees;
     rig_map late_by_slot; /* Indexes `late_frees`. */
     uint64_t waits_seen;
+    rig_gauge gauge;
 };
 
 /* start.c: opens the device and the allocator, restoring the recorded start if the job wants it. */
 bool rig_replay_start(rig_replay *replay, GError **error);
 void rig_replay_shut_down(rig_replay *replay);
+/* The outcome before the first event. */
+rig_outcome rig_blank_outcome(void);
+
+/* replay.c: passes on a FLUSH or a RETIRE_POOL. */
+void rig_replay_tidy(const rig_replay *replay, const rig_event *event);
+/* Ends the replay at an event. Returns false. */
+bool rig_replay_stop_at(rig_replay *replay, const rig_event *event, rig_status status);
+
+/* gauge.c. RIG_OUT_OF_MEMORY means that a native allocator has passed the job's bounds. */
+rig_status rig_gauge_start(rig_replay *replay);
+rig_status rig_gauge_read(rig_replay *replay);
+/* Touches a new block, and takes a reading if one is due. */
+rig_status rig_gauge_use(rig_replay *replay, const rig_block *block, uint64_t bytes);
+/* How many bytes may be allocated between two readings. */
+uint64_t rig_gauge_step_bytes(const rig_replay *replay);
 
 /* late.c */
 rig_status rig_late_begin(rig_replay *replay, const rig_event *event);

@@ -20,6 +20,14 @@ static void add_driver(cJSON *row, const rig_outcome *outcome) {
     rig_json_add_real(object, "estimated_seconds", outcome->driver.estimated_seconds);
 }
 
+static void add_system(cJSON *row, const rig_job *job, const rig_system_usage *system) {
+    bool host = job->target->driver->host_memory;
+    rig_json_add_count(row, "peak_resident_bytes", host ? system->peak_used_bytes : RIG_UNKNOWN);
+    rig_json_add_count(row, "final_resident_bytes", host ? system->used_bytes : RIG_UNKNOWN);
+    rig_json_add_count(row, "page_faults", system->page_faults);
+    rig_json_add_count(row, "peak_driver_used_bytes", host ? RIG_UNKNOWN : system->peak_used_bytes);
+}
+
 /* Adds null and returns NULL if there is no such event. */
 static cJSON *add_failed_request(cJSON *row, const char *key, const rig_trace *trace,
                                  size_t event) {
@@ -77,6 +85,7 @@ cJSON *rig_add_run_row(cJSON *document, const rig_job *job, const rig_evaluation
     rig_json_add_count(row, "recorded_peak_reserved_bytes", trace->recording.peak_reserved_bytes);
     rig_json_add_count(row, "empty_start_peak_reserved_bytes",
                        evaluation->empty_start_reserved_bytes);
+    add_system(row, job, &outcome->system);
     add_fragmentation(row, outcome);
     add_driver(row, outcome);
     rig_json_add_real(cJSON_AddObjectToObject(row, "throughput"), "events_per_second",
@@ -86,6 +95,8 @@ cJSON *rig_add_run_row(cJSON *document, const rig_job *job, const rig_evaluation
     else
         cJSON_AddBoolToObject(row, "fits", evaluation->fit == RIG_FITS);
     add_oom(row, trace, outcome);
+    rig_json_add_text(row, "crash",
+                      evaluation->ending.kind == RIG_FINISHED ? NULL : evaluation->ending.text);
     rig_json_add_recorded_oom(row, trace);
     return row;
 }

@@ -25,9 +25,11 @@ void rig_describe_stack(const rig_trace *trace, size_t event, const char *indent
         g_string_append_printf(text, "%s... and %zu more frames\n", indent, depth - FRAMES_SHOWN);
 }
 
-static void add_row(rig_table *table, const rig_job *job, const rig_evaluation *evaluation) {
+static char *remark_on(const rig_job *job, const rig_evaluation *evaluation) {
     const rig_outcome *outcome = &evaluation->outcome;
-    g_autoptr(GString) remark = g_string_new(NULL);
+    if (evaluation->ending.kind != RIG_FINISHED)
+        return g_strconcat("crashed: it ", evaluation->ending.text, NULL);
+    GString *remark = g_string_new(NULL);
     if (outcome->oom_event != RIG_NO_EVENT)
         g_string_printf(remark, "out of memory at event %s, asking for %s",
                         rig_count_text(outcome->oom_event).text,
@@ -38,12 +40,28 @@ static void add_row(rig_table *table, const rig_job *job, const rig_evaluation *
         g_string_assign(remark, "fits");
     if (job->trace->recording.starts_late && !outcome->restored)
         g_string_append(remark, remark->len ? " (started empty)" : "started empty");
+    return g_string_free(remark, false);
+}
 
+static void add_heading(rig_table *table, const rig_driver *driver) {
+    const char *view = driver->host_memory ? "peak resident" : "driver's view";
+    rig_table_add(table, "allocator", "peak reserved", "waste",
+                  driver->simulated ? "driver time" : view,
+                  driver->host_memory ? "page faults" : "", "replay speed", "");
+}
+
+static void add_row(rig_table *table, const rig_job *job, const rig_evaluation *evaluation) {
+    const rig_outcome *outcome = &evaluation->outcome;
+    rig_short_text view = job->target->driver->simulated
+                              ? rig_duration_text(outcome->driver.estimated_seconds)
+                              : rig_size_text(outcome->system.peak_used_bytes);
+    uint64_t faults = outcome->system.page_faults;
     double waste = rig_waste(outcome->peak.requested_bytes, outcome->peak.reserved_bytes);
+    g_autofree char *remark = remark_on(job, evaluation);
     rig_table_add(table, job->allocator->text, rig_size_text(outcome->peak.reserved_bytes).text,
-                  rig_percent_text(waste).text,
-                  rig_duration_text(outcome->driver.estimated_seconds).text,
-                  rig_rate_text(evaluation->events_per_second).text, remark->str);
+                  rig_percent_text(waste).text, view.text,
+                  faults == RIG_UNKNOWN ? "" : rig_count_text(faults).text,
+                  rig_rate_text(evaluation->events_per_second).text, remark);
 }
 
 static void note_bounds(const rig_bounds *bounds, GString *text) {
@@ -79,7 +97,7 @@ static void note_late_start(const rig_evaluation *evaluations, size_t count, GSt
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
         control_bytes = MIN(control_bytes, evaluations[i].empty_start_reserved_bytes);
-        doubtful |= evaluations[i].fit == RIG_FIT_UNKNOWN;
+        doubtful |= evaluations[i].fit == RIG_FIT_UNKNOWN && evaluations[i].ending.kind == RIG_FINISHED;
     }
     if (control_bytes != RIG_UNKNOWN)
         g_string_append_printf(
@@ -120,12 +138,12 @@ void rig_describe_runs(const rig_job *jobs, const rig_evaluation *evaluations, s
                            rig_size_text(trace->summary.peak_live_bytes).text, target->text,
                            target->driver->simulated ? " (simulated)" : "");
 
-    g_autoptr(rig_table) table = rig_table_new("lrrrrl");
-    rig_table_add(table, "allocator", "peak reserved", "waste", "driver time", "replay speed", "");
+    g_autoptr(rig_table) table = rig_table_new("lrrrrrl");
+    add_heading(table, target->driver);
     if (recording->peak_reserved_bytes != RIG_UNKNOWN) {
         double waste = rig_waste(recording->peak_requested_bytes, recording->peak_reserved_bytes);
         rig_table_add(table, "(recorded)", rig_size_text(recording->peak_reserved_bytes).text,
-                      rig_percent_text(waste).text, "", "",
+                      rig_percent_text(waste).text, "", "", "",
                       trace->summary.fatal_event == RIG_NO_EVENT ? "" : "out of memory");
     }
     for (size_t i = 0; i < count; i++)

@@ -210,11 +210,9 @@ static rig_status call_cpu(rig_driver_state *cpu, rig_call *call, rig_message *w
     }
 }
 
-/* One instruction that reads and writes: a read and then a write would fault twice. */
 static void touch_cpu(const rig_driver_state *cpu, uint64_t address, uint64_t bytes) {
-    uint64_t end = cpu->touch ? address + bytes : 0;
-    for (; address < end; address = (address | (cpu->kernel_page_bytes - 1)) + 1)
-        __atomic_fetch_or((volatile char *)address, 0, __ATOMIC_RELAXED);
+    if (cpu->touch)
+        rig_touch_pages(address, bytes, cpu->kernel_page_bytes);
 }
 
 const rig_driver rig_cpu_driver = {

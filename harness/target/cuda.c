@@ -201,6 +201,10 @@ static rig_status call_cuda(rig_driver_state *cuda, rig_call *call, rig_message 
     return status == RIG_OK ? leave(cuda, call_in_context(cuda, call, why), why) : status;
 }
 
+static bool present(rig_message *why) {
+    return rig_cuda_load(why);
+}
+
 const rig_driver rig_cuda_driver = {
     .name = "cuda",
     .summary = "an NVIDIA GPU, through the driver API, with the driver's own view of its use",
@@ -208,5 +212,6 @@ const rig_driver rig_cuda_driver = {
     .open = open_cuda,
     .close = close_cuda,
     .call = call_cuda,
+    .present = present,
     .probe = probe_cuda,
 };

@@ -1,5 +1,6 @@
 #include "target/driver.h"
 
+#include "base/isolate.h"
 #include "base/text.h"
 
 /* One row for each target. ROW(x) names the table rig_x_driver. */
@@ -11,6 +12,23 @@
 DRIVERS(DECLARE) /* NOLINT(readability-redundant-declaration) */
 
 const rig_driver *const rig_drivers[] = {DRIVERS(ADDRESS) NULL};
+
+static bool look_for_device(void *context, void *unused, GError **error) {
+    (void)unused;
+    const rig_driver *driver = context;
+    rig_message why;
+    return driver->present(&why) ||
+           rig_bad_environment(error, "target %s: %s", driver->name, why.text);
+}
+
+bool rig_driver_check(const rig_driver *driver, GError **error) {
+    if (!driver->present)
+        return true;
+    rig_ending ending;
+    return rig_isolate(&(rig_isolation){look_for_device, (void *)driver}, &ending, error) &&
+           (ending.kind == RIG_FINISHED ||
+            rig_bad_environment(error, "target %s: its driver %s", driver->name, ending.text));
+}
 
 static const rig_driver *find_driver(const char *name, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();

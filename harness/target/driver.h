@@ -79,6 +79,8 @@ typedef struct {
     rig_status (*call)(rig_driver_state *state, rig_call *call, rig_message *why);
     /* May be NULL. Returns how long the real device would take over a call. */
     double (*seconds)(const rig_call *call);
+    /* May be NULL. Says whether this machine has such a device. */
+    bool (*present)(rig_message *why);
     /* For every driver that is not simulated. */
     rig_status (*probe)(rig_driver_state *state, rig_probe *probe, rig_message *why);
     /* May be NULL. Uses a block as a program would, leaving its bytes as they are. Thread-safe. */
@@ -90,6 +92,9 @@ extern const rig_driver rig_sim_driver;
 
 /* Ends with NULL. The first is the default. */
 extern const rig_driver *const rig_drivers[];
+
+/* Fails, saying why, if this machine has no such device. It looks from a child process. */
+bool rig_driver_check(const rig_driver *driver, GError **error);
 
 /* A target as the user named it: `NAME[,key:value...]`. */
 struct rig_target_spec {

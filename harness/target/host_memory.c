@@ -2,7 +2,11 @@
 
 #include <allocrig/status.h>
 #include <glib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+
+/* From this many pages on, a system call costs less than going to each. */
+enum { MANY_PAGES = 32, PAGES_AT_ONCE = 4096 };
 
 /* Returns the number after `key` in a file, or RIG_UNKNOWN if there is none. */
 static uint64_t read_number(const char *folder, const char *name, const char *key) {
@@ -56,4 +60,38 @@ uint64_t rig_available_host_bytes(void) {
     }
     struct rlimit addresses;
     return getrlimit(RLIMIT_AS, &addresses) == 0 ? MIN(bytes, addresses.rlim_cur) : bytes;
+}
+
+/* One instruction that reads and writes: a read and then a write would fault twice. */
+static void write_to_each(uint64_t address, uint64_t end, uint64_t page_bytes) {
+    for (; address < end; address = (address | (page_bytes - 1)) + 1)
+        __atomic_fetch_or((volatile char *)address, 0, __ATOMIC_RELAXED);
+}
+
+/* A trace may allocate terabytes in all, nearly all of it in pages that are resident already. */
+static void fault_in_missing(uint64_t address, size_t count, uint64_t page_bytes) {
+    unsigned char resident[PAGES_AT_ONCE];
+    if (mincore((void *)address, count * page_bytes, resident) != 0)
+        memset(resident, 0, count);
+    const unsigned char *end = resident + count;
+    for (const unsigned char *run = resident; (run = memchr(run, 0, (size_t)(end - run)));) {
+        uint64_t start = address + (uint64_t)(run - resident) * page_bytes;
+        uint64_t bytes = 0;
+        for (; run < end && !*run; run++)
+            bytes += page_bytes;
+        if (madvise((void *)start, bytes, MADV_POPULATE_WRITE) != 0)
+            write_to_each(start, start + bytes, page_bytes);
+    }
+}
+
+void rig_touch_pages(uint64_t address, uint64_t bytes, uint64_t page_bytes) {
+    uint64_t end = address + bytes;
+    if (bytes < MANY_PAGES * page_bytes) {
+        write_to_each(address, end, page_bytes);
+        return;
+    }
+    for (address -= address % page_bytes; address < end; address += PAGES_AT_ONCE * page_bytes) {
+        uint64_t count = (end - address + page_bytes - 1) / page_bytes;
+        fault_in_missing(address, MIN(count, PAGES_AT_ONCE), page_bytes);
+    }
 }

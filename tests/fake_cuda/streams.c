@@ -39,6 +39,14 @@ rig_cu_result cuStreamDestroy_v2(rig_cu_stream stream) {
     return RIG_CU_SUCCESS;
 }
 
+rig_cu_result cuStreamGetCtx(rig_cu_stream stream, rig_cu_context *context) {
+    ENTER(stream ? NEEDS_INIT : NEEDS_CONTEXT);
+    if (stream)
+        fake_check_handle(stream, "stream");
+    *context = stream ? stream->context : fake_current();
+    return RIG_CU_SUCCESS;
+}
+
 rig_cu_result cuStreamWaitEvent(rig_cu_stream stream, rig_cu_event event, unsigned flags) {
     ENTER(NEEDS_CONTEXT);
     REQUIRE(flags == 0, "the flags must be 0");

@@ -93,6 +93,7 @@ enum {
                                      * nothing reserved. */
     RIG_HONOURS_ALIGNMENT = 1 << 4, /* It meets the `alignment_bytes` of a request's origin. */
     RIG_NO_MEMORY = 1 << 5,         /* Its blocks are make-believe: only its timings count. */
+    RIG_KEEPS_SPLITS = 1 << 6,      /* Memory that it has cut up may stay so when all is free. */
 };
 
 typedef struct {
@@ -108,7 +109,8 @@ typedef struct {
 
     rig_status (*create)(const rig_allocator_setup *setup, rig_allocator **allocator,
                          rig_message *why);
-    /* Returns everything to the target, live blocks too. No work is queued by then. */
+    /* Returns everything to the target, live blocks too. No work is queued by then. A native
+     * allocator has had its blocks freed first. */
     void (*destroy)(rig_allocator *allocator);
     /* A request for 0 bytes succeeds, and its block is freed like any other. */
     rig_status (*allocate)(rig_allocator *allocator, uint64_t bytes, const rig_origin *origin,
