@@ -3,13 +3,17 @@
 #include "slots.h"
 
 static void list_hole(rig_chunk *hole) {
+    hole->state = RIG_CHUNK_UNMAPPED;
+    if (hole->pool->holes) {
+        rig_best_fit_insert(hole->pool->holes, hole);
+        return;
+    }
     rig_chunk *lower = NULL;
     rig_chunk **link = &hole->pool->unmapped;
     while (*link && (*link)->address < hole->address) {
         lower = *link;
         link = &lower->right;
     }
-    hole->state = RIG_CHUNK_UNMAPPED;
     hole->left = lower;
     hole->right = *link;
     if (hole->right)
@@ -18,10 +22,14 @@ static void list_hole(rig_chunk *hole) {
 }
 
 static void unlist_hole(rig_chunk *hole) {
+    hole->state = RIG_CHUNK_USED;
+    if (hole->pool->holes) {
+        rig_best_fit_remove(hole->pool->holes, hole);
+        return;
+    }
     *(hole->left ? &hole->left->right : &hole->pool->unmapped) = hole->right;
     if (hole->right)
         hole->right->left = hole->left;
-    hole->state = RIG_CHUNK_USED;
 }
 
 rig_status rig_range_add(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_t page_bytes,

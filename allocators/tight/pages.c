@@ -7,24 +7,39 @@
 #include "../parts/slots.h"
 #include "state.h"
 
+#include <math.h>
+
+enum { MOST_DONORS_TRIED = 64 };
+/* This many moves, about 10 ms of the driver's time, earn one more page of slack. */
+enum { MOVES_FOR_A_PAGE = 256 };
+
 /* The bytes in whole pages that a free chunk can give. */
 static uint64_t idle_bytes(const rig_chunk *chunk) {
     return chunk->bytes - rig_chunk_stranded_bytes(chunk);
 }
 
-/* The smallest free chunk gives first, so that the large ones stay whole for large requests. */
-static rig_chunk *smallest_donor(const rig_allocator *tight, const rig_pool *pool) {
-    rig_chunk *chunk = pool->kept ? NULL : rig_best_fit_find(&pool->index, tight->page_bytes);
-    while (chunk && !idle_bytes(chunk))
-        chunk = rig_best_fit_after(&pool->index, chunk);
-    return chunk;
+/* The smallest free chunk gives first, so that the large ones stay whole for large requests. Those
+ * of less than two pages may hold no whole one, so where there are many, it samples each size. */
+static rig_chunk *smallest_donor(const rig_allocator *tight, const tight_lane *lane) {
+    const rig_best_fit *index = &lane->pool.index;
+    if (!lane->offered || lane->pool.kept)
+        return NULL;
+    for (uint64_t quarters = 4; quarters <= 8; quarters++) {
+        rig_chunk *chunk = rig_best_fit_find(index, tight->page_bytes / 4 * quarters);
+        for (int tried = 0; tried < MOST_DONORS_TRIED; tried++) {
+            if (!chunk || idle_bytes(chunk))
+                return chunk;
+            chunk = rig_best_fit_after(index, chunk);
+        }
+    }
+    return NULL;
 }
 
 /* A lane's own pages come first, as they tie it to no other stream. */
 static rig_chunk *find_donor(rig_allocator *tight, const tight_lane *lane) {
-    rig_chunk *donor = smallest_donor(tight, &lane->pool);
+    rig_chunk *donor = smallest_donor(tight, lane);
     while (!donor && tight->donors) {
-        donor = smallest_donor(tight, &tight->donors->pool);
+        donor = smallest_donor(tight, tight->donors);
         if (!donor) {
             tight->donors->offered = false;
             tight->donors = tight->donors->next_donor;
@@ -98,6 +113,7 @@ static rig_status move_pages(rig_allocator *tight, rig_chunk *donor, gap *into) 
             break;
         into->range->pages[into->next++] = page;
         lowest_moved--;
+        tight->page_moves++;
     }
     if (lowest_moved < top) {
         uint64_t offset = donor->segment->address + lowest_moved * page_bytes - donor->address;
@@ -118,8 +134,12 @@ static rig_status add_page(rig_target *target, gap *into) {
 static bool slack_allows_a_page(const rig_allocator *tight, uint64_t request_bytes) {
     if (tight->used_bytes + request_bytes > tight->peak_used_bytes)
         return false;
+    double peak_bytes = (double)tight->peak_used_bytes;
+    uint64_t earned_bytes = tight->page_moves / MOVES_FOR_A_PAGE * tight->page_bytes;
+    double slack_bytes =
+        fmin(tight->slack * peak_bytes + (double)earned_bytes, tight->max_slack * peak_bytes);
     return (double)(rig_heap_usage(&tight->heap).reserved_bytes + tight->page_bytes) <=
-           (double)tight->peak_used_bytes * (1 + tight->slack);
+           peak_bytes + slack_bytes;
 }
 
 /* Puts at least one page into the gap. */

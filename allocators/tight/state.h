@@ -16,6 +16,7 @@ typedef struct tight_lane {
     struct tight_lane *next_donor;
     struct tight_lane *next; /* Among all lanes, newest first. */
     rig_pool pool;
+    rig_best_fit holes;
 } tight_lane;
 
 struct rig_allocator {
@@ -31,7 +32,8 @@ struct rig_allocator {
     size_t lane_count;
     tight_lane *donors; /* Every lane that has a page to give, and perhaps others. */
     uint64_t page_bytes;
-    double slack;
+    uint64_t page_moves;
+    double slack, max_slack;
 };
 
 RIG_HOT tight_lane *tight_lane_of(const rig_chunk *chunk) {

@@ -2,6 +2,9 @@
  * them, at the place that lacks the fewest pages. */
 #include "state.h"
 
+/* Trying this many takes less time than the driver does to move one page. */
+enum { MOST_HOLES_TRIED = 256 };
+
 /* The `stamp` of a claimed chunk. */
 enum { BACKED, BARE };
 
@@ -27,19 +30,34 @@ static uint64_t missing_bytes(const rig_chunk *chunk, uint64_t bytes, uint64_t b
     return bound;
 }
 
-/* Returns the chunk at which the block should start, the lowest on a tie, or NULL. */
-static rig_chunk *find_site(const rig_allocator *tight, const rig_pool *pool, uint64_t bytes) {
-    rig_chunk *best = NULL;
-    uint64_t fewest = RIG_UNLIMITED;
-    for (rig_chunk *hole = pool->unmapped; hole && fewest > tight->page_bytes; hole = hole->right) {
-        rig_chunk *first = rig_chunk_is(hole->previous, RIG_CHUNK_FREE) ? hole->previous : hole;
-        uint64_t missing = missing_bytes(first, bytes, fewest);
-        if (missing < fewest) {
-            fewest = missing;
-            best = first;
-        }
+typedef struct {
+    rig_chunk *first;
+    uint64_t missing_bytes;
+} site;
+
+/* Tries the block at a hole, or at the free chunk before it. The lower address wins a tie. */
+static void consider(site *best, rig_chunk *hole, uint64_t bytes) {
+    if (!hole)
+        return;
+    rig_chunk *first = rig_chunk_is(hole->previous, RIG_CHUNK_FREE) ? hole->previous : hole;
+    uint64_t bound = best->missing_bytes + (best->first && first->address < best->first->address);
+    uint64_t missing = missing_bytes(first, bytes, bound);
+    if (missing < bound)
+        *best = (site){first, missing};
+}
+
+/* Returns the chunk at which the block should start, or NULL. Among very many holes it tries the
+ * smallest, the best fit, and the largest, which is usually the top of the range. */
+static rig_chunk *find_site(const rig_best_fit *holes, uint64_t bytes) {
+    site best = {NULL, RIG_UNLIMITED};
+    consider(&best, rig_best_fit_largest(holes), bytes);
+    consider(&best, rig_best_fit_find(holes, bytes), bytes);
+    rig_chunk *hole = rig_best_fit_find(holes, 0);
+    for (int tried = 0; hole && tried < MOST_HOLES_TRIED; tried++) {
+        consider(&best, hole, bytes);
+        hole = rig_best_fit_after(holes, hole);
     }
-    return best;
+    return best.first;
 }
 
 /* Later lanes get smaller ranges, so that thousands of streams do not use up the addresses. */
@@ -98,7 +116,7 @@ rig_status tight_stitch(rig_allocator *tight, tight_lane *lane, uint64_t bytes, 
     if (bytes > heap->target->device_bytes)
         return RIG_OUT_OF_MEMORY;
     tight_unmap_vacated(tight, false);
-    rig_chunk *first = find_site(tight, &lane->pool, bytes);
+    rig_chunk *first = find_site(&lane->holes, bytes);
     rig_status status = first ? RIG_OK : add_range(tight, &lane->pool, bytes, &first);
     if (status != RIG_OK)
         return status;

@@ -8,21 +8,22 @@
  *
  * Source. Our own. docs/tight.md has the reasoning and the figures.
  *
- * Worst case. A hit takes an expected O(log n) in the free chunks. A miss also looks at each hole
- * of its lane, and makes two driver calls for each page that it lacks. Outside private pools, what
- * is reserved never passes the most pages that blocks have touched at once, or the peak of
- * allocated bytes plus the slack if that is more. One small block can pin a whole page. */
+ * Worst case. A hit takes an expected O(log n) in the free chunks. A miss looks at a bounded number
+ * of places, and makes two driver calls for each page that it lacks. Beyond the slack, it takes a
+ * new page only when it finds none idle, so waste comes from pages that are partly used: one small
+ * block can pin a whole page. */
 #include "../parts/slots.h"
 #include "state.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define GRAIN_BYTES UINT64_C(512)
 
 /* On a device that would hold more pages than this, the default page is larger. */
-enum { MOST_PAGES = 1 << 16 };
+enum { MOST_PAGES = 1 << 18 };
 
-enum { PAGE_SIZE, SLACK };
+enum { PAGE_SIZE, SLACK, MAX_SLACK };
 
 static const rig_option options[] = {
     [PAGE_SIZE] = {"page_size", RIG_OPTION_BYTES, "6MiB",
@@ -30,6 +31,8 @@ static const rig_option options[] = {
                    (double)RIG_MIB, (double)RIG_GIB},
     [SLACK] = {"slack", RIG_OPTION_RATIO, "0.02",
                "the share above the peak so far that it reserves rather than move a page", 0, 10},
+    [MAX_SLACK] = {"max_slack", RIG_OPTION_RATIO, "0.1",
+                   "how far that share may grow in a program whose pages keep moving", 0, 10},
     {0},
 };
 
@@ -52,6 +55,7 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
     tight->pending.target = tight->vacated.target = setup->target;
     tight->page_bytes = choose_page_bytes(setup);
     tight->slack = setup->values[SLACK].ratio;
+    tight->max_slack = fmax(tight->slack, setup->values[MAX_SLACK].ratio);
     return RIG_OK;
 }
 
@@ -81,6 +85,7 @@ RIG_COLD static tight_lane *find_lane(rig_allocator *tight, const rig_origin *or
         return NULL;
     lane->stream = origin->stream;
     lane->pool_id = origin->pool;
+    lane->pool.holes = &lane->holes;
     lane->pool.kept = origin->pool != 0;
     lane->next = tight->lanes;
     tight->lanes = lane;

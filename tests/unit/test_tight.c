@@ -1,4 +1,5 @@
 /* The rules of `tight`, with figures worked out by hand. Its pages are 6 MiB. */
+#include "catalogue/resolve.h"
 #include "support/traces.h"
 
 typedef struct {
@@ -146,6 +147,35 @@ static void test_private_pool_keeps_its_pages(void) {
     close_bench(&b);
 }
 
+/* Each round has the same requests, which do not fit where the last round left its pages. */
+static uint64_t moves_in_rounds(const char *allocator, unsigned rounds) {
+    g_autofree char *name = g_strdup_printf("normalize-inplace,steps:%u", rounds);
+    g_autoptr(GPtrArray) traces = rig_resolve_traces(name, NULL);
+    return test_replay(traces->pdata[0], allocator, RIG_UNLIMITED).driver.page_moves;
+}
+
+static void test_a_loop_earns_slack_until_it_settles(void) {
+    g_assert_cmpuint(moves_in_rounds("tight,max_slack:0.2", 1000), ==,
+                     moves_in_rounds("tight,max_slack:0.2", 2000));
+    g_assert_cmpuint(moves_in_rounds("tight,max_slack:0", 1000), <,
+                     moves_in_rounds("tight,max_slack:0", 2000));
+}
+
+static void test_a_donor_is_found_among_many_near_misses(void) {
+    /* 500 free chunks of a page's size, each across two pages, and then one that holds a page. */
+    g_autoptr(GString) script = g_string_new("a0=1M");
+    for (unsigned i = 1; i <= 500; i++)
+        g_string_append_printf(script, " a%u=6M a%u=6M", i, 1000 + i);
+    g_string_append(script, " a501=11M a1501=6M");
+    for (unsigned i = 1; i <= 501; i++)
+        g_string_append_printf(script, " f%u", i);
+    g_string_append(script, " a2000=6M@1");
+    g_autoptr(rig_trace) trace = test_trace(script->str);
+    rig_outcome outcome = test_replay(trace, "tight,slack:0", RIG_UNLIMITED);
+    g_assert_cmpuint(outcome.peak.reserved_bytes, ==, 6018 * RIG_MIB);
+    g_assert_cmpuint(outcome.driver.page_moves, ==, 1);
+}
+
 static void add_segment(void *context, const rig_span *span) {
     *(uint64_t *)context += span->kind == RIG_SPAN_SEGMENT ? span->bytes : 0;
 }
@@ -189,6 +219,8 @@ int main(int argc, char **argv) {
     g_test_add_func("/tight/old-addresses", test_old_addresses_outlive_queued_work);
     g_test_add_func("/tight/another-stream", test_another_stream_joins_first);
     g_test_add_func("/tight/private-pool", test_private_pool_keeps_its_pages);
+    g_test_add_func("/tight/earned-slack", test_a_loop_earns_slack_until_it_settles);
+    g_test_add_func("/tight/near-misses", test_a_donor_is_found_among_many_near_misses);
     g_test_add_func("/tight/refusals", test_each_call_may_be_refused);
     return g_test_run();
 }
