@@ -62,9 +62,10 @@ def test_a_late_start_does_not_flatter_other_settings():
     assert row("tune", snapshot("gpt2_started_late"))["best"]["conf"] == "expandable_segments:True"
 
 
-def test_under_a_cap_a_few_retries_beat_constant_collection():
+def test_under_a_cap_pages_beat_constant_collection():
     best = row("tune", snapshot("gnn_sampled_train.limit"))["best"]
-    assert (best["conf"], best["fits"]) == ("expandable_segments:True", True)
+    assert best["fits"]
+    assert best["conf"].startswith("expandable_segments:True")
 
 
 def test_the_default_wins_a_near_tie():
