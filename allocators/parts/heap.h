@@ -168,10 +168,11 @@ RIG_HOT void rig_heap_join(rig_heap *heap, rig_chunk *chunk) {
     rig_heap_return_record(heap, next);
 }
 
-/* Decides whether a chunk swallows a free neighbour. If so, it takes that out of its index. */
+/* Decides whether a chunk swallows a free neighbour. If so, it takes that out of its index.
+ * It cannot be RIG_HOT: a debug build calls it through the pointer. */
 typedef bool rig_claim(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour);
 
-RIG_HOT bool rig_claim_any(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+static inline bool rig_claim_any(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
     (void)chunk;
     rig_heap_take(heap, neighbour);
     return true;

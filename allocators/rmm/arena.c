@@ -72,12 +72,12 @@ static bool fills_superblock(const rig_chunk *chunk) {
     return chunk->mark && ends_superblock(chunk);
 }
 
-RIG_HOT bool claim_in_superblock(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+static inline bool claim_in_superblock(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
     const rig_chunk *upper = neighbour == chunk->next ? neighbour : chunk;
     return !upper->mark && rig_by_address_claim(heap, &chunk->pool->by_address, chunk, neighbour);
 }
 
-RIG_HOT bool claim_empty_superblock(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+static inline bool claim_empty_superblock(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
     return neighbour->pool == chunk->pool && fills_superblock(neighbour) &&
            rig_by_address_claim(heap, &chunk->pool->by_address, chunk, neighbour);
 }

@@ -52,7 +52,7 @@ void rmm_pool_destroy(rig_allocator *allocator) {
     rig_policy_destroy(allocator);
 }
 
-RIG_HOT bool claim_on_list(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+static inline bool claim_on_list(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
     return neighbour->pool == chunk->pool && rig_claim_any(heap, chunk, neighbour);
 }
 
