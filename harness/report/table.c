@@ -51,7 +51,8 @@ void rig_table_render(const rig_table *table, const char *indent, GString *text)
         const char *cell = table->cells->pdata[i];
         int padding = (int)(table->widths[column] - width_of(cell));
         bool right = table->alignments[column] == 'r';
-        g_string_append_printf(text, "%s%*s%s%*s", column ? "  " : indent, right ? padding : 0, "",
+        const char *gap = table->widths[column] ? "  " : "";
+        g_string_append_printf(text, "%s%*s%s%*s", column ? gap : indent, right ? padding : 0, "",
                                cell, right ? 0 : padding, "");
         if (column + 1 < table->columns)
             continue;

@@ -37,8 +37,7 @@ static bool run_trace(const rig_trace *trace, void *context, GError **error) {
     for (unsigned i = 0; i < allocators->len; i++) {
         jobs[i] = (rig_job){trace, allocators->pdata[i], state->target,
                             rig_bounds_resolve(&state->bounds, trace)};
-        if (!rig_evaluate_memory(&jobs[i], &evaluations[i], error) ||
-            !rig_evaluate_speed(&jobs[i], &evaluations[i].events_per_second, error))
+        if (!rig_evaluate(&jobs[i], &evaluations[i], error))
             return false;
         rig_add_run_row(state->document, &jobs[i], &evaluations[i]);
     }
