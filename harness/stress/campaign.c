@@ -1,0 +1,167 @@
+#include "stress/campaign.h"
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "stress/loads.h"
+
+/* A round has one case of each load. The first rounds are short, as most bugs are shallow and a
+ * short case shrinks fast. */
+enum {
+    SHORTEST_BITS = 6,
+    USUAL_BITS = 15,
+    LONG_BITS = 19,
+    LONG_ODDS = 128,
+    FIRST_SWEEP_ROUND = 3,
+    ROUNDS_PER_SWEEP = 8,
+    SWEEP_EVENTS = 40,
+    PROGRESS_STEPS = 1000,
+};
+
+#define SIMULATED_CARD_BYTES (16 * RIG_GIB)
+#define REAL_CARD_BYTES (2 * RIG_GIB)
+
+typedef struct {
+    uint64_t number; /* Of the case in hand. */
+    uint64_t events, threaded_events, refused_requests;
+    rig_sweep sweep;
+} notes;
+
+static bool is_sweep(const rig_campaign *campaign, uint64_t number) {
+    return campaign->faults && number / RIG_LOADS % ROUNDS_PER_SWEEP == FIRST_SWEEP_ROUND;
+}
+
+static size_t case_length(uint64_t number, rig_dice *dice) {
+    uint64_t bits = SHORTEST_BITS + number / RIG_LOADS / 2;
+    if (bits > USUAL_BITS)
+        bits = rig_dice_one_in(dice, LONG_ODDS)
+                   ? LONG_BITS
+                   : rig_dice_between(dice, USUAL_BITS - 5, USUAL_BITS);
+    return (size_t)1 << bits;
+}
+
+static rig_bounds roomy_bounds(const rig_job *job) {
+    rig_bounds bounds = job->bounds;
+    if (bounds.card_bytes == 0) {
+        uint64_t usual_bytes =
+            job->target->driver->simulated ? SIMULATED_CARD_BYTES : REAL_CARD_BYTES;
+        uint64_t limit_bytes = bounds.limit_bytes == RIG_UNLIMITED ? 0 : bounds.limit_bytes;
+        bounds.card_bytes = bounds.capacity_bytes = MAX(usual_bytes, limit_bytes);
+    }
+    return bounds;
+}
+
+/* The device runs out, or else the cap does, which some allocators apply themselves. */
+static void tighten(rig_bounds *bounds, rig_dice *dice) {
+    uint64_t bytes = MIN(rig_bounds_bytes(bounds), rig_dice_between(dice, 24, 512) * RIG_MIB);
+    if (rig_dice_roll(dice) & 1)
+        bounds->limit_bytes = bytes;
+    else
+        bounds->card_bytes = bounds->capacity_bytes = bytes;
+}
+
+static bool plan_case(const rig_campaign *campaign, const notes *at, rig_case *planned) {
+    rig_dice dice = {campaign->seed};
+    dice.state = rig_dice_roll(&dice) ^ at->number;
+    dice.state = rig_dice_roll(&dice);
+    const rig_load *load = rig_load_of_case(at->number);
+    bool sweep = is_sweep(campaign, at->number);
+
+    *planned = (rig_case){.trial.job = campaign->job};
+    rig_job *job = &planned->trial.job;
+    job->measured = rig_dice_roll(&dice) & 1;
+    job->bounds = roomy_bounds(job);
+    if (rig_load_overfills(load))
+        tighten(&job->bounds, &dice);
+    planned->trial.threaded = rig_load_has_threads(load) && campaign->threads > 1 && !sweep &&
+                              job->allocator->table.flags & RIG_THREAD_SAFE;
+
+    size_t events = case_length(at->number, &dice);
+    uint64_t room_bytes = rig_bounds_bytes(&job->bounds);
+    uint64_t largest_bytes = sweep || rig_dice_below(&dice, 8) ? 32 * RIG_MIB : 512 * RIG_MIB;
+    rig_load_order order = {
+        .events = sweep ? SWEEP_EVENTS : MIN(events, campaign->events - at->events),
+        .room_bytes = room_bytes,
+        .largest_bytes = CLAMP(room_bytes / 4, 1, largest_bytes),
+        .huge = !sweep,
+        .threads = campaign->threads,
+        .recordings = campaign->recordings,
+    };
+    return rig_load_generate(load, &order, &dice, &planned->draft);
+}
+
+static bool run_case(const rig_campaign *campaign, notes *at, GError **error) {
+    rig_case planned;
+    rig_guard_need(plan_case(campaign, at, &planned));
+    g_autoptr(rig_trace) trace = rig_draft_seal(&planned.draft, error);
+    rig_draft_clear(&planned.draft);
+    planned.trial.job.trace = trace;
+    if (!trace)
+        return false;
+    if (is_sweep(campaign, at->number))
+        return rig_trial_sweep(&planned.trial, &at->sweep, error);
+    rig_trial_result played;
+    if (!rig_trial_run(&planned.trial, &played, error))
+        return false;
+    if (at->number == 0 && played.tally.unborn)
+        return rig_bad_input(error,
+                             "allocator %s cannot start in so little memory: raise "
+                             "--gpu-memory or --limit",
+                             campaign->job.allocator->text);
+    at->events += played.events;
+    at->threaded_events += planned.trial.threaded ? played.events : 0;
+    at->refused_requests += played.tally.refused_requests;
+    return true;
+}
+
+bool rig_campaign_goes_on(const rig_campaign *campaign, const char *task, uint64_t events,
+                          int64_t start_ns) {
+    double seconds = 1e-9 * (double)(rig_now_ns() - start_ns);
+    double share = MAX((double)events / (double)campaign->events, seconds / campaign->seconds);
+    rig_progress(task, (uint64_t)(MIN(share, 1) * PROGRESS_STEPS), PROGRESS_STEPS);
+    return events < campaign->events && seconds < campaign->seconds;
+}
+
+static bool run_cases(const void *context, void *shared, GError **error) {
+    const rig_campaign *campaign = context;
+    notes *at = shared;
+    int64_t start_ns = rig_now_ns();
+    do {
+        if (!run_case(campaign, at, error))
+            return false;
+        at->number++;
+    } while (rig_campaign_goes_on(campaign, "stressing", at->events, start_ns));
+    return true;
+}
+
+bool rig_campaign_run(const rig_campaign *campaign, rig_campaign_result *result, GError **error) {
+    *result = (rig_campaign_result){0};
+    notes at = {0};
+    rig_guarded guarded = {run_cases, campaign, &at, sizeof at, campaign->hang_seconds};
+    rig_finding finding;
+    int64_t start_ns = rig_now_ns();
+    if (!rig_guard_run(&guarded, &finding, error))
+        return false;
+    *result = (rig_campaign_result){.cases = at.number,
+                                    .events = at.events,
+                                    .threaded_events = at.threaded_events,
+                                    .refused_requests = at.refused_requests,
+                                    .fault_runs = at.sweep.runs,
+                                    .seconds = 1e-9 * (double)(rig_now_ns() - start_ns)};
+    if (finding.kind == RIG_FOUND_NOTHING)
+        return true;
+
+    rig_case *found = &result->found;
+    if (!plan_case(campaign, &at, found))
+        return rig_no_memory(error);
+    /* Sealing drops the same steps as before, so that the finding's event counts steps. */
+    g_autoptr(rig_trace) trace = rig_draft_seal(&found->draft, error);
+    found->finding = finding;
+    found->trial.fault = at.sweep.fault;
+    result->load = rig_load_name(rig_load_of_case(at.number));
+    result->first_events = found->draft.count;
+    return trace && rig_shrink(found, campaign->hang_seconds, error);
+}
+
+void rig_campaign_result_clear(rig_campaign_result *result) {
+    rig_draft_clear(&result->found.draft);
+}

@@ -1,0 +1,124 @@
+#include "stress/trial.h"
+
+#include "base/progress.h"
+#include "replay/crew.h"
+
+enum { RACE_EVENTS = 400000, MOST_RACES = 100, PROGRESS_STRIDE = 1 << 21 };
+
+/* The driver fails with RIG_INVALID only if it is asked for nonsense. */
+static bool check_device(const rig_replay *replay, rig_outcome *outcome, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    if (rig_replay_outcome(replay, outcome, &failure))
+        return true;
+    if (failure->code == RIG_ERROR_INPUT)
+        rig_found(RIG_FOUND_MISUSE, "%s", failure->message);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+static bool play_in_order(const rig_job *job, rig_trial_result *result, GError **error) {
+    g_autoptr(rig_replay) replay = rig_replay_open(job, error);
+    if (!replay)
+        return false;
+    size_t count = job->trace->events.count;
+    for (size_t i = 0; i < count; i++) {
+        rig_guard_whereabouts->event = i;
+        if (!rig_replay_advance(replay, i + 1))
+            break;
+        if ((i + 1) % PROGRESS_STRIDE == 0)
+            rig_progress("checking", i, count);
+    }
+    rig_guard_whereabouts->event = RIG_NO_EVENT;
+    rig_outcome outcome;
+    bool played = check_device(replay, &outcome, error);
+    result->events = rig_replay_position(replay);
+    result->peak = outcome.peak;
+    return played;
+}
+
+static bool play_on_threads(const rig_job *job, rig_trial_result *result, GError **error) {
+    g_autoptr(rig_replay) replay = rig_replay_open(job, error);
+    g_autoptr(rig_crew) crew = replay ? rig_crew_new(replay, error) : NULL;
+    if (!crew)
+        return false;
+    rig_crew_race(crew);
+    result->events = rig_crew_position(crew);
+    rig_outcome outcome;
+    return check_device(replay, &outcome, error);
+}
+
+bool rig_trial_run(const rig_trial *trial, rig_trial_result *result, GError **error) {
+    /* A recording's addresses hold only for the recorded allocator, and may overlap otherwise. */
+    rig_trace requests = *trial->job.trace;
+    requests.recording = (rig_recording){.peak_reserved_bytes = RIG_UNKNOWN};
+    rig_job job = trial->job;
+    job.trace = &requests;
+
+    g_autoptr(rig_checker) checker = rig_checker_attach(&job, trial->fault, trial->threaded);
+    *result = (rig_trial_result){0};
+    bool played = (trial->threaded ? play_on_threads : play_in_order)(&job, result, error);
+    rig_guard_enter(NULL);
+    result->tally = rig_checker_tally(checker);
+    if (result->tally.unborn)
+        g_clear_error(error);
+    return played || result->tally.unborn;
+}
+
+bool rig_trial_sweep(const rig_trial *trial, rig_sweep *sweep, GError **error) {
+    rig_trial faulty = *trial;
+    rig_trial_result result;
+    sweep->fault = faulty.fault = (rig_fault){0};
+    if (!rig_trial_run(&faulty, &result, error))
+        return false;
+    uint64_t calls = result.tally.refusable_calls;
+    for (uint64_t i = 0; i < 2 * calls; i++) {
+        sweep->fault = faulty.fault = (rig_fault){1 + i % calls, .lasting = i >= calls};
+        sweep->runs++;
+        if (!rig_trial_run(&faulty, &result, error))
+            return false;
+    }
+    sweep->fault = (rig_fault){0};
+    return true;
+}
+
+bool rig_trial_race(const rig_trial *trial, GError **error) {
+    size_t races = RACE_EVENTS / (trial->job.trace->events.count + 1);
+    rig_trial_result result;
+    for (size_t i = 0; i < CLAMP(races, 1, MOST_RACES); i++) {
+        if (!rig_trial_run(trial, &result, error))
+            return false;
+    }
+    return true;
+}
+
+bool rig_job_can_race(const rig_job *job) {
+    return job->trace->summary.threads > 1 && job->allocator->table.flags & RIG_THREAD_SAFE;
+}
+
+double rig_default_hang_seconds(const rig_target_spec *target) {
+    /* A real GPU can take seconds to start, or to map tens of gigabytes. */
+    return target->driver->simulated || target->driver->host_memory ? 2 : 30;
+}
+
+static bool check_every_way(const void *context, void *unused, GError **error) {
+    (void)unused;
+    rig_trial trial = *(const rig_trial *)context;
+    rig_trial_result result;
+    trial.threaded = false;
+    trial.job.measured = true;
+    if (!rig_trial_run(&trial, &result, error))
+        return false;
+    trial.job.measured = false;
+    if (!rig_trial_run(&trial, &result, error))
+        return false;
+    trial.threaded = true;
+    return !rig_job_can_race(&trial.job) || rig_trial_race(&trial, error);
+}
+
+bool rig_check_trial(const rig_trial *trial, double hang_seconds, bool quiet, rig_finding *finding,
+                     GError **error) {
+    /* One call may have to visit every block, as a flush does. */
+    hang_seconds += 2e-6 * trial->job.trace->summary.slots;
+    rig_guarded guarded = {check_every_way, trial, .hang_seconds = hang_seconds, .quiet = quiet};
+    return rig_guard_run(&guarded, finding, error);
+}
