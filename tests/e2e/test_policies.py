@@ -61,6 +61,21 @@ def test_models_that_no_recording_checks_say_so():
     assert [result["kind"] for result in results] == ["unverified-model"] * 2
 
 
+@pytest.mark.parametrize("design", ["classic", "placement"])
+@pytest.mark.parametrize(
+    ("outside_mib", "request_mib", "reserved_mib"),
+    [(0, 20, 1024), (1399, 20, 1024), (1400, 20, 20), (1680, 20, 20), (1681, 20, 0), (0, 1536, 0)],
+)
+def test_mps_heeds_the_metal_device(design, outside_mib, request_mib, reserved_mib, tmp_path):
+    """The watermarks are at 1,400 and 1,700 MiB. Nothing is reserved if the request fails."""
+    path = tmp_path / "trace.csv"
+    path.write_text(f"op,id,bytes\noutside,0,{outside_mib * MIB}\nalloc,1,{request_mib * MIB}\n")
+    device = "metal,working_set:1000MiB,max_buffer:1536MiB"
+    result = row("run", path, "-a", f"mps,design:{design}", "-t", device)
+    assert result["peak_reserved_bytes"] == reserved_mib * MIB
+    assert (result["oom"] is None) == (reserved_mib > 0)
+
+
 def test_an_allocator_with_no_room_to_start_is_a_result():
     choices = ["-a", "rmm-binning", "-a", "rmm-pool,initial:1GiB", "-a", "rmm-arena,size:1GiB"]
     results = rows("run", snapshot("growing_cat"), *choices, "--limit", "900MiB")
