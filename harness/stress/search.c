@@ -1,9 +1,12 @@
-/* The search for the worst case: hill climbing from one block, by small random edits. */
+/* The search for the worst case: hill climbing from one block, by small random edits. A climb that
+ * has stopped gaining is followed by a new one. */
 #include "base/clock.h"
 #include "stress/campaign.h"
 #include "stress/loads.h"
 
-enum { MOST_EDITS = 3, LARGEST_BITS = 29 };
+enum { MOST_EDITS = 3, LONGEST_RUN = 4, PATIENCE = 1500, LARGEST_BITS = 29 };
+
+#define LEAST_GAIN 0.001
 
 /* Plain data, so that it outlasts a crash. */
 typedef struct {
@@ -14,7 +17,7 @@ typedef struct {
 } candidate;
 
 typedef struct {
-    candidate best, tried;
+    candidate best, current, tried;
     uint64_t cases, events;
 } notes;
 
@@ -69,6 +72,26 @@ static void add_block(candidate *to, size_t place, rig_dice *dice) {
     insert(to, place, step);
 }
 
+/* Follows a short run of steps with copies of it, each with blocks of its own and larger sizes: a
+ * trick that wastes a little often wastes more each time that it is played. */
+static void repeat_run(candidate *in, size_t first, rig_dice *dice) {
+    size_t length = 1 + rig_dice_below(dice, MIN(in->count - first, LONGEST_RUN));
+    uint64_t growth_bytes = rig_boundary_size(dice, rig_dice_between(dice, 18, 25));
+    size_t copies = 1 + rig_dice_below(dice, RIG_SEARCH_EVENTS / length);
+    for (; copies-- && in->count + length <= RIG_SEARCH_EVENTS; first += length) {
+        uint32_t renamed[RIG_SEARCH_EVENTS + 1] = {0}; /* 1 + the new number of each block. */
+        for (size_t i = first; i < first + length; i++) {
+            rig_step step = in->steps[i];
+            if (step.kind == RIG_EVENT_ALLOC) {
+                renamed[step.block] = 1 + unused_block(in);
+                step.bytes += MIN(growth_bytes, step.bytes / 4);
+            }
+            step.block = renamed[step.block] ? renamed[step.block] - 1 : step.block;
+            insert(in, i + length, step);
+        }
+    }
+}
+
 static void edit(candidate *draft, rig_dice *dice) {
     size_t place = rig_dice_below(dice, draft->count);
     rig_step *step = &draft->steps[place];
@@ -82,12 +105,14 @@ static void edit(candidate *draft, rig_dice *dice) {
         insert(draft, rig_dice_below(dice, draft->count + 1), moved);
     } else if (way == 4 && draft->count > 1) {
         extract(draft, place);
+    } else if (way == 5) {
+        repeat_run(draft, place, dice);
     } else {
         add_block(draft, place, dice);
     }
 }
 
-/* Plays the candidate in hand, and keeps it if it wastes at least as much as the best. */
+/* Plays the candidate in hand, and keeps it if it wastes at least as much as the current one. */
 static bool judge(const rig_campaign *campaign, notes *at, GError **error) {
     candidate *tried = &at->tried;
     rig_draft draft = {tried->steps, tried->count, RIG_SEARCH_EVENTS};
@@ -106,15 +131,15 @@ static bool judge(const rig_campaign *campaign, notes *at, GError **error) {
     tried->waste = played.tally.refused_requests || played.tally.unborn
                        ? -1
                        : rig_waste(played.peak.requested_bytes, played.peak.reserved_bytes);
-    if (tried->waste >= at->best.waste)
-        at->best = *tried;
+    if (tried->waste >= at->current.waste)
+        at->current = *tried;
     return true;
 }
 
 /* Drops the steps that add nothing to the waste. */
 static bool prune(const rig_campaign *campaign, notes *at, GError **error) {
-    for (size_t place = at->best.count; place--;) {
-        at->tried = at->best;
+    for (size_t place = at->current.count; place--;) {
+        at->tried = at->current;
         extract(&at->tried, MIN(place, at->tried.count - 1));
         if (!judge(campaign, at, error))
             return false;
@@ -122,30 +147,45 @@ static bool prune(const rig_campaign *campaign, notes *at, GError **error) {
     return true;
 }
 
-static bool climb(const void *context, void *shared, GError **error) {
-    const rig_campaign *campaign = context;
-    notes *at = shared;
-    at->tried = (candidate){.steps = {{RIG_SEARCH_LIVE_BYTES}}, .count = 1};
-    if (!judge(campaign, at, error))
-        return false;
-    if (at->best.count == 0)
-        return rig_bad_input(error,
-                             "allocator %s: the search needs room for at least 256 MiB, and "
-                             "an allocator that takes its memory from the target",
-                             campaign->job.allocator->text);
-    rig_dice dice = {campaign->seed};
-    int64_t start_ns = rig_now_ns();
-    for (unsigned round = 1; rig_campaign_goes_on(campaign, "searching", at->events, start_ns);
-         round++) {
-        at->tried = at->best;
-        for (unsigned edits = rig_dice_between(&dice, 1, MOST_EDITS); edits; edits--)
-            edit(&at->tried, &dice);
+static bool climb(const rig_campaign *campaign, notes *at, rig_dice *dice, int64_t start_ns,
+                  GError **error) {
+    for (unsigned idle = 0;
+         idle < PATIENCE && rig_campaign_goes_on(campaign, "searching", at->events, start_ns);) {
+        double before = at->current.waste;
+        at->tried = at->current;
+        for (unsigned edits = rig_dice_between(dice, 1, MOST_EDITS); edits; edits--)
+            edit(&at->tried, dice);
         /* Harmless steps are stepping stones, until they take up all the room. */
-        bool crowded = at->best.count >= RIG_SEARCH_EVENTS - 1 && round % RIG_SEARCH_EVENTS == 0;
+        bool crowded =
+            at->current.count >= RIG_SEARCH_EVENTS - 1 && rig_dice_one_in(dice, RIG_SEARCH_EVENTS);
         if (!judge(campaign, at, error) || (crowded && !prune(campaign, at, error)))
             return false;
+        idle = at->current.waste > before + LEAST_GAIN ? 0 : idle + 1;
     }
     return prune(campaign, at, error);
+}
+
+static bool search(const void *context, void *shared, GError **error) {
+    const rig_campaign *campaign = context;
+    notes *at = shared;
+    rig_dice dice = {campaign->seed};
+    int64_t start_ns = rig_now_ns();
+    do {
+        at->current = (candidate){0};
+        at->tried = (candidate){.steps = {{RIG_SEARCH_LIVE_BYTES}}, .count = 1};
+        if (!judge(campaign, at, error))
+            return false;
+        if (at->current.count == 0)
+            return rig_bad_input(error,
+                                 "allocator %s: the search needs room for at least 256 MiB, and "
+                                 "an allocator that takes its memory from the target",
+                                 campaign->job.allocator->text);
+        if (!climb(campaign, at, &dice, start_ns, error))
+            return false;
+        if (at->best.count == 0 || at->current.waste > at->best.waste)
+            at->best = at->current;
+    } while (rig_campaign_goes_on(campaign, "searching", at->events, start_ns));
+    return true;
 }
 
 bool rig_campaign_search(const rig_campaign *campaign, rig_campaign_result *result,
@@ -153,7 +193,7 @@ bool rig_campaign_search(const rig_campaign *campaign, rig_campaign_result *resu
     *result = (rig_campaign_result){.found.trial.job = campaign->job};
     rig_case *found = &result->found;
     notes at = {0};
-    rig_guarded guarded = {climb, campaign, &at, sizeof at, campaign->hang_seconds};
+    rig_guarded guarded = {search, campaign, &at, sizeof at, campaign->hang_seconds};
     int64_t start_ns = rig_now_ns();
     if (!rig_guard_run(&guarded, &found->finding, error))
         return false;

@@ -10,7 +10,6 @@
 enum {
     DEFAULT_SEED = 1,
     DEFAULT_EVENTS = 2000000,
-    DEFAULT_SEARCH_EVENTS = 500000,
     DEFAULT_THREADS = 4,
     MOST_THREADS = 256,
     LONGEST_NAME = 64,
@@ -38,8 +37,7 @@ static const GOptionEntry options[] = {
 };
 
 static bool read_budget(rig_campaign *campaign, GError **error) {
-    uint64_t usual_events = arguments.maximize ? DEFAULT_SEARCH_EVENTS : DEFAULT_EVENTS;
-    campaign->events = arguments.seconds ? RIG_UNLIMITED : usual_events;
+    campaign->events = arguments.seconds ? RIG_UNLIMITED : DEFAULT_EVENTS;
     campaign->seconds = INFINITY;
     return rig_count_argument("--events", arguments.events, &campaign->events, error) &&
            rig_seconds_argument("--seconds", arguments.seconds, &campaign->seconds, error) &&
