@@ -73,9 +73,8 @@ def time_steps(program: Callable[[], object], device: str, warm_up_calls: int) -
 
 def run_here(program: str, allocator: str, warm_up_calls: int | None, limit_bytes: int) -> Figures:
     """Times the program, or without `warm_up_calls` takes its checksum."""
-    import torch
-
     import allocrig
+    import torch
 
     if allocator != "default":
         allocrig.use(allocator)
@@ -116,7 +115,9 @@ def compare(program: str, repeats: int) -> Figures:
     default, again, tight = (run(program, name, None) for name in ("default", *ALLOCATORS))
     warm_up_calls = default["module_calls"] // 3
     # In turns, so that drift does not look like a difference.
-    rounds = [{name: run(program, name, warm_up_calls) for name in ALLOCATORS} for _ in range(repeats)]
+    rounds = [
+        {name: run(program, name, warm_up_calls) for name in ALLOCATORS} for _ in range(repeats)
+    ]
     seconds = {name: [turn[name]["seconds"] for turn in rounds] for name in ALLOCATORS}
     return {
         "program": program,
@@ -125,7 +126,9 @@ def compare(program: str, repeats: int) -> Figures:
         "outputs_equal": default["checksum"] == tight["checksum"],
         "seconds": seconds,
         "time_ratio": statistics.median(seconds["tight"]) / statistics.median(seconds["default"]),
-        "peak_reserved_bytes": {name: rounds[0][name]["peak_reserved_bytes"] for name in ALLOCATORS},
+        "peak_reserved_bytes": {
+            name: rounds[0][name]["peak_reserved_bytes"] for name in ALLOCATORS
+        },
         "page_moves": rounds[0]["tight"]["page_moves"],
     }
 
@@ -139,7 +142,8 @@ def try_the_cap() -> Figures:
         if (row["program"], row["setting"]) == (CAPPED_PROGRAM, "limit")
     )
     completes = {
-        name: "out_of_memory" not in run(CAPPED_PROGRAM, name, 0, limit_bytes) for name in ALLOCATORS
+        name: "out_of_memory" not in run(CAPPED_PROGRAM, name, 0, limit_bytes)
+        for name in ALLOCATORS
     }
     return {"program": CAPPED_PROGRAM, "limit_bytes": limit_bytes, "completes": completes}
 

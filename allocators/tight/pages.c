@@ -10,8 +10,9 @@
 #include <math.h>
 
 enum { MOST_DONORS_TRIED = 64 };
-/* This many moves, about 10 ms of the driver's time, earn one more page of slack. */
-enum { MOVES_FOR_A_PAGE = 256 };
+/* This many transfers earn one more page of slack. Their size does not count: slack cures moves
+ * that recur, not moves that are large. */
+enum { TRANSFERS_FOR_A_PAGE = 64 };
 
 /* The bytes in whole pages that a free chunk can give. */
 static uint64_t idle_bytes(const rig_chunk *chunk) {
@@ -113,9 +114,9 @@ static rig_status move_pages(rig_allocator *tight, rig_chunk *donor, gap *into) 
             break;
         into->range->pages[into->next++] = page;
         lowest_moved--;
-        tight->page_moves++;
     }
     if (lowest_moved < top) {
+        tight->transfers++;
         uint64_t offset = donor->segment->address + lowest_moved * page_bytes - donor->address;
         vacate(tight,
                rig_range_claim(&tight->heap, donor, offset, (top - lowest_moved) * page_bytes));
@@ -135,7 +136,7 @@ static bool slack_allows_a_page(const rig_allocator *tight, uint64_t request_byt
     if (tight->used_bytes + request_bytes > tight->peak_used_bytes)
         return false;
     double peak_bytes = (double)tight->peak_used_bytes;
-    uint64_t earned_bytes = tight->page_moves / MOVES_FOR_A_PAGE * tight->page_bytes;
+    uint64_t earned_bytes = tight->transfers / TRANSFERS_FOR_A_PAGE * tight->page_bytes;
     double slack_bytes =
         fmin(tight->slack * peak_bytes + (double)earned_bytes, tight->max_slack * peak_bytes);
     return (double)(rig_heap_usage(&tight->heap).reserved_bytes + tight->page_bytes) <=

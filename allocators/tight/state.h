@@ -32,7 +32,7 @@ struct rig_allocator {
     size_t lane_count;
     tight_lane *donors; /* Every lane that has a page to give, and perhaps others. */
     uint64_t page_bytes;
-    uint64_t page_moves;
+    uint64_t transfers; /* How often a free chunk has given up pages. */
     double slack, max_slack;
 };
 

@@ -46,13 +46,15 @@ bool rig_links_identify(rig_links *links, rig_cu_stream handle, rig_program_stre
         return true;
     unsigned capture = RIG_CU_NOT_CAPTURING;
     if (!enter(links, stream->context, error) ||
-        !leave(links,
-               CALL(StreamIsCapturing, handle, &capture) &&
-                   (capture != RIG_CU_NOT_CAPTURING || CALL(StreamGetCtx, handle, &stream->context)),
-               error))
+        !leave(
+            links,
+            CALL(StreamIsCapturing, handle, &capture) &&
+                (capture != RIG_CU_NOT_CAPTURING || CALL(StreamGetCtx, handle, &stream->context)),
+            error))
         return false;
     return capture == RIG_CU_NOT_CAPTURING ||
-           rig_bad_input(error, "allocrig.use cannot serve a stream that is capturing a CUDA graph");
+           rig_bad_input(error,
+                         "allocrig.use cannot serve a stream that is capturing a CUDA graph");
 }
 
 bool rig_links_wait(rig_links *links, rig_cu_stream own, const rig_program_stream *foreign,

@@ -66,8 +66,7 @@ static void apply_limit(rig_gpu *gpu, int device) {
 static bool introduce(rig_gpu *gpu, GError **error) {
     for (int other = 0; other < process.end; other++) {
         rig_gpu *peer = process.gpus[other];
-        if (peer &&
-            !(rig_gpu_admit_peer(peer, gpu, error) && rig_gpu_admit_peer(gpu, peer, error)))
+        if (peer && !(rig_gpu_admit_peer(peer, gpu, error) && rig_gpu_admit_peer(gpu, peer, error)))
             return false;
     }
     return true;

@@ -15,8 +15,6 @@ from common import (
     snapshot,
 )
 
-PATTERNS = ("random-lifetimes", "producer-consumer", "fragmentation-adversary")
-
 
 def best_measured_bytes(program: str) -> int:
     """The least that any uncapped setting reserved on a real GPU, cudaMallocAsync included."""
@@ -43,11 +41,21 @@ def print_waste(title: str, traces: Sequence[object], measured: bool = False) ->
         reserved = (default["peak_reserved_bytes"], best_bytes, tight["peak_reserved_bytes"])
         sizes = [requested_bytes, *(each - requested_bytes for each in reserved)]
         names.append(f"`{tight['trace']}`")
-        body.append([*(size / MIB for size in sizes), tight["allocations"], tight["driver"]["page_moves"]])
+        body.append(
+            [*(size / MIB for size in sizes), tight["allocations"], tight["driver"]["page_moves"]]
+        )
     totals = [sum(column) for column in zip(*body, strict=True)]
     best = "Best measured" if measured else "`tune`'s best"
     print_table(
-        [title, "Peak requested, MiB", "Default's waste", best, "`tight`", "Allocations", "Page moves"],
+        [
+            title,
+            "Peak requested, MiB",
+            "Default's waste",
+            best,
+            "`tight`",
+            "Allocations",
+            "Page moves",
+        ],
         (
             [name, *(f"{figure:,.0f}" for figure in figures)]
             for name, figures in zip([*names, "**Total**"], [*body, totals], strict=True)
@@ -62,15 +70,28 @@ def print_speed() -> None:
         baseline = max(baseline_rate(requests) for _ in range(3))
         runs = [rows("run", snapshot(program), "-a", "tight")[0] for _ in range(3)]
         rate = max(run["throughput"]["events_per_second"] for run in runs)
-        body.append([f"`{program}`", f"{1e9 / baseline:.1f}", f"{1e9 / rate:.1f}", f"{rate / baseline:.1f}x"])
+        body.append(
+            [
+                f"`{program}`",
+                f"{1e9 / baseline:.1f}",
+                f"{1e9 / rate:.1f}",
+                f"{rate / baseline:.1f}x",
+            ]
+        )
     print_table(["Program", "Baseline, ns per event", "`tight`", "Speed-up"], body)
 
 
 def main() -> None:
-    default_runs = sorted(path.name.split(".")[0] for path in RECORDINGS.glob("snapshots/*") if len(path.suffixes) == 2)
+    default_runs = sorted(
+        path.name.split(".")[0]
+        for path in RECORDINGS.glob("snapshots/*")
+        if len(path.suffixes) == 2
+    )
     print_waste("Real models", [snapshot(name) for name in REAL_MODELS], measured=True)
     print_waste("Held out", [snapshot(name) for name in default_runs if name not in REAL_MODELS])
-    print_waste("Synthetic", PATTERNS)
+    patterns = [row for row in rows("list") if row["category"] == "pattern"]
+    print_waste("Reported", [row["name"] for row in patterns if row["kind"] != "synthetic"])
+    print_waste("Synthetic", [row["name"] for row in patterns if row["kind"] == "synthetic"])
     print_speed()
 
 

@@ -180,7 +180,9 @@ def test_memory_fraction_and_the_size_of_the_gpu():
         program.allocate(700 * MIB)
 
 
-@pytest.mark.parametrize("call", ["cuMemAddressReserve", "cuMemCreate", "cuMemMap", "cuMemSetAccess"])
+@pytest.mark.parametrize(
+    "call", ["cuMemAddressReserve", "cuMemCreate", "cuMemMap", "cuMemSetAccess"]
+)
 @in_child
 def test_one_refused_driver_call_is_survived(call):
     os.environ["FAKE_CUDA_FAIL"] = f"{call}:1:1:2"
