@@ -51,7 +51,10 @@ def seeds(program):
     yield "rmm", first_lines("rmm/moe_train.csv.gz")
     yield "rmm", b"Event Type,Device ID,Address,Size (bytes)\nAlloc,1,0x10,8\nRealloc,1,0x10,9\n"
     yield "csv", first_lines("bfc/moe_train.csv.gz")
-    yield "csv", b'T\r\nOP;ID;Bytes;pool;stack\r\noutside;a;"1.024";1/2;a.py:1:f|g\r\nalloc;b;4MiB\r\n'
+    yield (
+        "csv",
+        b'T\r\nOP;ID;Bytes;pool;stack\r\noutside;a;"1.024";1/2;a.py:1:f|g\r\nalloc;b;4MiB\r\n',
+    )
     yield "minimalloc", b"buffer,start,end,size,alignment\na,-1,3,8,4\nb,2,5,8,1\n"
     for name in SNAPSHOTS:
         data = unpacked(f"snapshots/{name}.pickle.gz")

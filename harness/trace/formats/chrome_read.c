@@ -252,7 +252,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 
 const rig_format rig_chrome_format = {
     .name = "chrome",
-    .summary = "A PyTorch profiler trace, recorded with profile_memory=True",
+    .summary = "a PyTorch profiler trace, recorded with profile_memory=True",
     .recognises = recognises,
     .read = read_chrome,
 };

@@ -62,6 +62,16 @@ static bool parse_groups(const char *at, uint64_t *number) {
     return false;
 }
 
+/* Reads on from the point of "4.194304E+06". With fewer digits it may have been rounded. */
+static bool parse_exact_exponent(const char *at, uint64_t *number) {
+    const char *letter = *at == '.' || *at == ',' ? take_digits(at + 1, 10, number) : NULL;
+    if (!letter || g_ascii_tolower(*letter) != 'e')
+        return false;
+    uint64_t exponent = 0;
+    const char *end = take_digits(letter + 1 + (letter[1] == '+'), 10, &exponent);
+    return end && !*end && exponent > 0 && exponent == (uint64_t)(letter - at - 1);
+}
+
 static inline bool parse_number(const char *text, uint64_t *number) {
     if (has_hex_prefix(text))
         return parse_hex(text, number);
@@ -71,6 +81,8 @@ static inline bool parse_number(const char *text, uint64_t *number) {
         return false;
     if (G_LIKELY(!*end))
         return true;
+    if (strpbrk(end, "eE"))
+        return parse_exact_exponent(end, number);
     size_t zeroes = strspn(end + 1, "0");
     if ((*end == '.' || *end == ',') && zeroes && !end[1 + zeroes] &&
         (zeroes != 3 || end - text > 3))
@@ -105,7 +117,8 @@ bool rig_cell_signed(const rig_csv_row *row, unsigned column, int64_t *number, G
 }
 
 bool rig_cell_hex(const rig_csv_row *row, unsigned column, uint64_t *number, GError **error) {
-    const char *text = strcmp(row->cells[column], "(nil)") == 0 ? "0" : row->cells[column];
+    const char *text = row->cells[column];
+    text = strcmp(text, "(nil)") == 0 || strcmp(text, "0.0") == 0 ? "0" : text;
     return !*text || parse_hex(text, number) ||
            rig_cell_refuse(row, column, "is not a hexadecimal number", error);
 }

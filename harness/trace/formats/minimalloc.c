@@ -131,7 +131,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 
 const rig_format rig_minimalloc_format = {
     .name = "minimalloc",
-    .summary = "A MiniMalloc problem: buffers with lifetimes",
+    .summary = "a MiniMalloc problem: buffers with lifetimes",
     .recognises = recognises,
     .read = read_problem,
     .write = write_problem,

@@ -98,6 +98,13 @@ static bool read_stack(reader *state, const rig_csv_row *row, uint32_t *stack, G
     return name_stack(state, row, RIG_COLUMN_STACK, stack, error);
 }
 
+/* A spreadsheet saves a Unix time as 1.79887E+18. No result depends on it, so it is left unknown.
+ */
+static bool read_time(const rig_csv_row *row, int64_t *time_ns, GError **error) {
+    return strstr(row->cells[RIG_COLUMN_TIME], "E+") ||
+           rig_cell_signed(row, RIG_COLUMN_TIME, time_ns, error);
+}
+
 /* A pool that grows serves the request from the start of its new region. */
 static bool follow_pool(rig_file_device *device, const rig_csv_row *row, const rig_entry *entry,
                         GError **error) {
@@ -133,7 +140,7 @@ static bool read_event(reader *state, rig_file_device *device, const rig_csv_row
     }
     uint64_t granted_bytes = RIG_UNKNOWN;
     if (!read_origin(device, row, names, &entry.origin, error) ||
-        !rig_cell_signed(row, RIG_COLUMN_TIME, &entry.time_ns, error) ||
+        !read_time(row, &entry.time_ns, error) ||
         !rig_cell_size(row, RIG_COLUMN_GRANTED, &granted_bytes, error) ||
         !read_stack(state, row, &entry.stack, error) || !follow_pool(device, row, &entry, error))
         return false;
@@ -202,7 +209,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 
 const rig_format rig_csv_format = {
     .name = "csv",
-    .summary = "Plain CSV with the columns op, id and bytes, and optional others",
+    .summary = "plain CSV with the columns op, id and bytes, and optional others",
     .recognises = recognises,
     .read = read_plain,
     .write = rig_write_plain,
