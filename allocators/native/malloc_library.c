@@ -91,20 +91,23 @@ void rig_malloc_destroy(rig_allocator *allocator) {
     free(allocator);
 }
 
-/* Without posix_memalign, the block lies inside a larger one. */
+/* Where posix_memalign is missing, or gets it wrong as mimalloc 2.0.9 can, the block lies inside a
+ * larger one. */
 static rig_status allocate_aligned(rig_allocator *allocator, uint64_t bytes, uint64_t alignment,
                                    rig_block *block) {
     void *start = NULL;
-    if (!allocator->posix_memalign)
+    if (allocator->posix_memalign && allocator->posix_memalign(&start, alignment, bytes) != 0)
+        return RIG_OUT_OF_MEMORY;
+    if (!start || (uintptr_t)start % alignment) {
+        allocator->free(start);
         start = allocator->malloc(bytes + alignment);
-    else if (allocator->posix_memalign(&start, alignment, bytes) != 0)
-        start = NULL;
-    *block = (rig_block){(uintptr_t)start, bytes, start};
-    if (!allocator->posix_memalign)
-        block->address = rig_round_up(block->address, alignment);
-    else if (start && allocator->usable_size)
-        block->bytes = allocator->usable_size(start);
-    return start || bytes == 0 ? RIG_OK : RIG_OUT_OF_MEMORY;
+    }
+    if (!start)
+        return RIG_OUT_OF_MEMORY;
+    *block = (rig_block){rig_round_up((uintptr_t)start, alignment), bytes, start};
+    if (allocator->usable_size)
+        block->bytes = (uintptr_t)start + allocator->usable_size(start) - block->address;
+    return RIG_OK;
 }
 
 rig_status rig_malloc_allocate(rig_allocator *allocator, uint64_t bytes, const rig_origin *origin,

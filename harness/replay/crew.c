@@ -16,7 +16,7 @@
 typedef struct {
     rig_block block;
     uint32_t origin;
-    atomic_bool live;
+    atomic_size_t ticket; /* 1 + the place in its lane of the live block's ALLOC, or 0. */
 } cell;
 
 typedef struct {
@@ -56,8 +56,8 @@ static void await(sem_t *semaphore) {
 }
 
 /* Returns false if the allocation will never come. */
-static bool await_block(rig_crew *crew, cell *place) {
-    while (!atomic_load_explicit(&place->live, memory_order_acquire)) {
+static bool await_block(rig_crew *crew, cell *place, uint64_t ticket) {
+    while (atomic_load_explicit(&place->ticket, memory_order_acquire) != ticket) {
         if (atomic_load(&crew->stopping))
             return false;
         sched_yield();
@@ -84,7 +84,7 @@ static void play_turn(worker *self) {
     for (size_t end = self->end; i < end; i++) {
         const rig_event *event = &self->events[i];
         cell *place = &crew->cells[event->slot];
-        if (event->kind == RIG_EVENT_FREE && !await_block(crew, place))
+        if (event->kind == RIG_EVENT_FREE && !await_block(crew, place, event->bytes))
             break;
         if (crew->locks)
             pthread_mutex_lock(&crew->lock);
@@ -104,7 +104,7 @@ static void play_turn(worker *self) {
             rig_device_touch(crew->replay->device, place->block.address, live ? event->bytes : 0);
         }
         place->origin = event->origin;
-        atomic_store_explicit(&place->live, live, memory_order_release);
+        atomic_store_explicit(&place->ticket, live ? i + 1 : 0, memory_order_release);
     }
     self->played = i;
 }
@@ -172,7 +172,7 @@ void rig_crew_rewind(rig_crew *crew) {
     rig_replay *replay = crew->replay;
     for (uint32_t i = 0; crew->cells && i < crew->lanes.cell_count; i++) {
         cell *place = &crew->cells[i];
-        if (atomic_exchange(&place->live, false))
+        if (atomic_exchange(&place->ticket, 0))
             replay->table->free(replay->allocator, &place->block,
                                 &replay->job.trace->origins.items[place->origin]);
     }
@@ -218,7 +218,8 @@ static void enter_in_books(rig_replay *replay, const rig_event *event, uint64_t 
     if (event->kind == RIG_EVENT_ALLOC)
         rig_replay_count_block(replay, event->bytes, granted_bytes, true);
     else if (rig_event_has_slot(event->kind))
-        rig_replay_uncount_block(replay, event->bytes, granted_bytes, event->kind == RIG_EVENT_FREE);
+        rig_replay_uncount_block(replay, event->bytes, granted_bytes,
+                                 event->kind == RIG_EVENT_FREE);
 }
 
 /* The replay's own table of blocks is unused, so it must stay at its first event. */

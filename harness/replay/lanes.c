@@ -5,6 +5,7 @@ enum { BATCH_CELLS = 16, ROUND_EVENTS = 1 << 18 };
 
 typedef struct {
     uint32_t cell, lane; /* The lane that allocated it. */
+    uint64_t ticket;
 } holder;
 
 typedef struct {
@@ -14,8 +15,8 @@ typedef struct {
 
 typedef struct {
     rig_lanes *lanes;
-    hand *hands;                /* By lane. */
-    holder *holders;            /* By slot. */
+    hand *hands;               /* By lane. */
+    holder *holders;           /* By slot. */
     RIG_ARRAY(holder) strayed; /* Freed by another lane in this round. */
 } dealer;
 
@@ -37,9 +38,11 @@ static bool deal_event(dealer *deal, rig_event event, uint32_t lane) {
     bool noted = true;
     if (event.kind == RIG_EVENT_ALLOC) {
         held->lane = lane;
+        held->ticket = deal->lanes->lanes[lane].count + 1;
         noted = take_cell(deal, lane, &held->cell);
     } else if (rig_event_has_slot(event.kind)) {
         event.kind = RIG_EVENT_FREE;
+        event.bytes = held->ticket;
         noted = held->lane == lane ? rig_array_push(&deal->hands[lane].free_cells, held->cell)
                                    : rig_array_push(&deal->strayed, *held);
     }

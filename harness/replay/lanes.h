@@ -5,7 +5,9 @@
 #include "trace/trace.h"
 
 /* One thread's events. Their slots are cells: unlike a slot, a cell passes to another thread only
- * between rounds, so no allocation ever waits for a free. A COMPLETE has become a FREE. */
+ * between rounds, so no allocation ever waits for a free. A COMPLETE has become a FREE. A cell
+ * holds many blocks in a round, so a FREE has its block's ticket in place of `bytes`: 1 + the place
+ * of the ALLOC in its lane. */
 typedef RIG_ARRAY(rig_event) rig_lane;
 
 /* A lane's part in a round: its events before `end`. */
