@@ -1,0 +1,252 @@
+/* A replay as a PyTorch memory snapshot. */
+#include "analysis/picture/atlas.h"
+#include "report/export/pickler.h"
+#include "report/export/writer.h"
+
+struct rig_export_state {
+    rig_pickler pickler; /* Its stream is the file, except while segments are put aside. */
+    FILE *segments;      /* They follow the histories of all devices. */
+    char *segment_bytes;
+    size_t segment_length;
+    unsigned devices;
+    char *conf; /* Of the first replay, if it was PyTorch's allocator. */
+};
+
+typedef struct {
+    uint64_t address, bytes;
+    uint32_t slot;
+    const rig_origin_names *names;
+} block;
+
+typedef struct {
+    rig_pickler *pickler;
+    const rig_trace *trace;
+    size_t event; /* RIG_NO_EVENT outside the history, when calls are not written. */
+    bool paged;
+    block *blocks; /* By slot. */
+    RIG_ARRAY(block) pending;
+    rig_call run; /* Mappings of adjacent pages, to be written as one entry. */
+} history;
+
+static rig_export_state *begin(FILE *stream) {
+    rig_export_state *state = g_new0(rig_export_state, 1);
+    state->pickler = (rig_pickler){stream, .remembers = true};
+    state->segments = open_memstream(&state->segment_bytes, &state->segment_length);
+    rig_pickle_code(&state->pickler, RIG_PICKLE_START RIG_PICKLE_OPEN_DICT);
+    rig_pickle_word(&state->pickler, "device_traces");
+    rig_pickle_code(&state->pickler, RIG_PICKLE_OPEN_LIST);
+    return state;
+}
+
+static const rig_origin_names *names_at(const history *state, size_t event) {
+    return &state->trace->origin_names.items[state->trace->events.items[event].origin];
+}
+
+static void write_entry(history *state, const char *action, const block *subject) {
+    const rig_trace *trace = state->trace;
+    rig_pickler *pickler = state->pickler;
+    rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
+    rig_pickle_word_item(pickler, "action", action);
+    rig_pickle_number_item(pickler, strcmp(action, "oom") ? "addr" : "device_free", subject->address);
+    rig_pickle_number_item(pickler, "size", subject->bytes);
+    rig_pickle_number_item(pickler, "stream", subject->names->stream);
+    if (trace->summary.pools > 1)
+        rig_pickle_pair_item(pickler, "pool_id", subject->names->pool);
+    int64_t time_ns = trace->times_ns.count ? trace->times_ns.items[state->event] : 0;
+    rig_pickle_number_item(pickler, "time_us", time_ns > 0 ? (uint64_t)time_ns / 1000 : state->event);
+    rig_pickle_frames_item(pickler, trace->stacks, rig_trace_stack(trace, state->event));
+    rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
+}
+
+static void end_run(history *state) {
+    static const char *const actions[] = {[RIG_CALL_ACQUIRE] = "segment_alloc",
+                                          [RIG_CALL_RELEASE] = "segment_free",
+                                          [RIG_CALL_MAP] = "segment_map",
+                                          [RIG_CALL_UNMAP] = "segment_unmap"};
+    const rig_call *run = &state->run;
+    if (run->bytes)
+        write_entry(state, actions[run->kind],
+                    &(block){run->address, run->bytes, .names = names_at(state, state->event)});
+    state->run.bytes = 0;
+}
+
+/* Completes the pending frees that overlap a span, or that hold a slot. */
+static void complete(history *state, uint64_t address, uint64_t bytes, uint32_t slot) {
+    size_t kept = 0;
+    for (size_t i = 0; i < state->pending.count; i++) {
+        const block *late = &state->pending.items[i];
+        if (late->slot == slot || (late->address < address + bytes && address < late->address + late->bytes))
+            write_entry(state, "free_completed", late);
+        else
+            state->pending.items[kept++] = *late;
+    }
+    state->pending.count = kept;
+}
+
+static void see_call(void *context, const rig_call *call) {
+    history *state = context;
+    bool pages = call->kind == RIG_CALL_MAP || call->kind == RIG_CALL_UNMAP;
+    state->paged |= pages;
+    if (state->event == RIG_NO_EVENT)
+        return;
+    if (call->kind == RIG_CALL_RELEASE || call->kind == RIG_CALL_WAIT_FENCE ||
+        call->kind == RIG_CALL_SYNCHRONIZE)
+        complete(state, 0, UINT64_MAX, RIG_ABSENT);
+    rig_call *run = &state->run;
+    if (pages && run->bytes && run->kind == call->kind && run->address + run->bytes == call->address) {
+        run->bytes += call->bytes;
+    } else if (pages || call->kind == RIG_CALL_ACQUIRE || call->kind == RIG_CALL_RELEASE) {
+        end_run(state);
+        *run = *call;
+    }
+}
+
+/* Frees are written before the allocator sees them, as it may release their memory at once. */
+static bool write_before(history *state, const rig_event *event) {
+    const block *freed = &state->blocks[event->slot];
+    if (event->kind == RIG_EVENT_COMPLETE)
+        complete(state, 0, 0, event->slot);
+    if ((event->kind != RIG_EVENT_FREE && event->kind != RIG_EVENT_FREE_LATE) || !event->bytes)
+        return true;
+    write_entry(state, "free_requested", freed);
+    if (event->kind == RIG_EVENT_FREE)
+        write_entry(state, "free_completed", freed);
+    return event->kind == RIG_EVENT_FREE || rig_array_push(&state->pending, *freed);
+}
+
+static bool write_history(history *state, rig_replay *replay) {
+    const rig_trace *trace = state->trace;
+    size_t restored = rig_replay_position(replay);
+    for (state->event = 0; state->event < trace->events.count; state->event++) {
+        const rig_event *event = &trace->events.items[state->event];
+        if (!write_before(state, event))
+            return false;
+        bool running = rig_replay_advance(replay, state->event + 1);
+        end_run(state);
+        block made = {0, event->bytes, event->slot, names_at(state, state->event)};
+        if (!running) {
+            write_entry(state, "oom", &made);
+            break;
+        }
+        if (event->kind != RIG_EVENT_ALLOC || !event->bytes)
+            continue;
+        made.address = rig_replay_block(replay, event->slot)->address;
+        state->blocks[event->slot] = made;
+        complete(state, made.address, made.bytes, RIG_ABSENT);
+        if (state->event >= restored)
+            write_entry(state, "alloc", &made);
+    }
+    return true;
+}
+
+/* Writes the segment that `spans` opens, with the `count` spans that fill it. */
+static void write_segment(const history *state, rig_pickler *pickler, unsigned device,
+                          const rig_owned_span *spans, size_t count) {
+    rig_origin_names names = {0};
+    uint64_t allocated_bytes = 0;
+    uint64_t requested_bytes = 0;
+    uint64_t largest_bytes = 0;
+    rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
+    rig_pickle_word(pickler, "blocks");
+    rig_pickle_code(pickler, RIG_PICKLE_OPEN_LIST);
+    for (const rig_owned_span *each = spans + 1; each <= spans + count; each++) {
+        bool live = each->event != RIG_NO_EVENT;
+        uint64_t bytes = live ? state->trace->events.items[each->event].bytes : 0;
+        names = live ? *names_at(state, each->event) : names;
+        allocated_bytes += live ? each->span.bytes : 0;
+        requested_bytes += bytes;
+        largest_bytes = MAX(largest_bytes, bytes);
+        rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
+        rig_pickle_number_item(pickler, "address", each->span.address);
+        rig_pickle_number_item(pickler, "size", each->span.bytes);
+        rig_pickle_number_item(pickler, "requested_size", bytes);
+        rig_pickle_word_item(pickler, "state", live ? "active_allocated" : "inactive");
+        rig_pickle_frames_item(pickler, state->trace->stacks, rig_trace_stack(state->trace, each->event));
+        rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
+    }
+    rig_pickle_code(pickler, RIG_PICKLE_CLOSE_LIST);
+    bool small = spans->span.bytes <= 2 * RIG_MIB || (state->paged && largest_bytes && largest_bytes <= RIG_MIB);
+    rig_pickle_number_item(pickler, "device", device);
+    rig_pickle_number_item(pickler, "address", spans->span.address);
+    rig_pickle_number_item(pickler, "total_size", spans->span.bytes);
+    rig_pickle_number_item(pickler, "allocated_size", allocated_bytes);
+    rig_pickle_number_item(pickler, "active_size", allocated_bytes);
+    rig_pickle_number_item(pickler, "requested_size", requested_bytes);
+    rig_pickle_number_item(pickler, "stream", names.stream);
+    rig_pickle_pair_item(pickler, "segment_pool_id", names.pool);
+    rig_pickle_word_item(pickler, "segment_type", small ? "small" : "large");
+    rig_pickle_flag_item(pickler, "is_expandable", state->paged);
+    rig_pickle_frames_item(pickler, state->trace->stacks, RIG_NO_STACK);
+    rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
+}
+
+static bool write_segments(rig_export_state *file, const history *state, const rig_replay *replay,
+                           GError **error) {
+    rig_owned_spans layout = {0};
+    bool taken = rig_take_layout(replay, state->trace, &layout, error);
+    /* This part comes later in the file, so it may fetch from the memo but not add to it. */
+    rig_pickler aside = file->pickler;
+    aside.stream = file->segments;
+    aside.remembers = false;
+    for (size_t first = 0, end; taken && first < layout.count; first = end) {
+        for (end = first + 1; end < layout.count && layout.items[end].span.kind != RIG_SPAN_SEGMENT;)
+            end++;
+        write_segment(state, &aside, file->devices, &layout.items[first], end - first - 1);
+    }
+    rig_array_clear(&layout);
+    return taken && (fflush(file->segments) == 0 || rig_no_memory(error));
+}
+
+static bool add(rig_export_state *file, const rig_job *job, GError **error) {
+    g_autofree block *blocks = g_try_new0(block, (size_t)job->trace->summary.slots + 1);
+    if (!blocks || !file->segments)
+        return rig_no_memory(error);
+    history state = {&file->pickler, job->trace, RIG_NO_EVENT, .blocks = blocks};
+    rig_job watched = *job;
+    watched.watcher = (rig_device_watcher){.sees = see_call, .context = &state};
+    g_autoptr(rig_replay) replay = rig_replay_open(&watched, error);
+    if (!replay)
+        return false;
+
+    rig_pickle_code(&file->pickler, RIG_PICKLE_OPEN_LIST);
+    bool written = write_history(&state, replay) || rig_no_memory(error);
+    if (state.pending.count) {
+        state.event = MIN(state.event, job->trace->events.count - 1);
+        complete(&state, 0, UINT64_MAX, RIG_ABSENT);
+    }
+    rig_pickle_code(&file->pickler, RIG_PICKLE_CLOSE_LIST);
+    state.event = RIG_NO_EVENT;
+    rig_array_clear(&state.pending);
+    written = written && write_segments(file, &state, replay, error);
+    rig_pickler_forget(&file->pickler);
+
+    const char *conf = NULL;
+    g_autofree char *name = rig_spec_name(job->allocator->text, &conf);
+    if (file->devices++ == 0 && strcmp(name, "torch") == 0)
+        file->conf = g_utf8_make_valid(conf, -1);
+    return written;
+}
+
+static void end(rig_export_state *file) {
+    rig_pickler *pickler = &file->pickler;
+    rig_pickle_code(pickler, RIG_PICKLE_CLOSE_LIST);
+    rig_pickle_text(pickler, "segments");
+    rig_pickle_code(pickler, RIG_PICKLE_OPEN_LIST);
+    if (file->segments && fclose(file->segments) == 0)
+        fwrite(file->segment_bytes, 1, file->segment_length, pickler->stream);
+    rig_pickle_code(pickler, RIG_PICKLE_CLOSE_LIST);
+    if (file->conf && file->devices == 1) {
+        rig_pickle_text(pickler, "allocator_settings");
+        rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
+        rig_pickle_text(pickler, "PYTORCH_CUDA_ALLOC_CONF");
+        rig_pickle_text(pickler, file->conf);
+        rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
+    }
+    rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT RIG_PICKLE_STOP);
+    rig_pickler_forget(pickler);
+    free(file->segment_bytes);
+    g_free(file->conf);
+    g_free(file);
+}
+
+const rig_export_writer rig_snapshot_writer = {{".pickle", ".pkl"}, begin, add, end};
