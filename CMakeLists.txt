@@ -34,7 +34,7 @@ endif()
 include(cmake/packages.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.72 libcjson zlib libxxhash yajl)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.72 libcjson zlib libxxhash)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 # Every C file directly in the given folders.

@@ -12,7 +12,7 @@ typedef enum {
     RIG_EXIT_ERROR = -1, /* For a command to return: the error that it has set decides. */
 } rig_exit;
 
-enum { RIG_MAX_OPTION_TABLES = 8 };
+enum { RIG_MAX_OPTION_TABLES = 12 };
 
 typedef struct {
     const char *name;

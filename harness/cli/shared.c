@@ -69,6 +69,39 @@ rig_target_spec *rig_target_argument(GError **error) {
     return rig_target_spec_parse(text, error);
 }
 
+/* The recorded settings, and beside them the setting that most often helps. */
+static GPtrArray *default_allocators(const rig_trace *trace, const rig_target_spec *target,
+                                     GError **error) {
+    static const char *const usual[] = {"torch", "torch,expandable_segments:True", NULL};
+    GPtrArray *specs = rig_allocator_specs_parse(usual, target, error);
+    g_autoptr(rig_allocator_spec) recorded = trace ? rig_recorded_allocator(trace) : NULL;
+    for (unsigned i = 0; specs && recorded && i < specs->len; i++) {
+        if (rig_allocator_specs_agree(recorded, specs->pdata[i])) {
+            g_ptr_array_insert(specs, 0, g_ptr_array_steal_index(specs, i));
+            return specs;
+        }
+    }
+    if (specs && recorded)
+        g_ptr_array_insert(specs, 0, g_steal_pointer(&recorded));
+    return specs;
+}
+
+GPtrArray *rig_allocator_arguments(const rig_trace *trace, const rig_target_spec *target,
+                                   GError **error) {
+    const char *const *named = (const char *const *)rig_arguments.allocators;
+    return named ? rig_allocator_specs_parse(named, target, error)
+                 : default_allocators(trace, target, error);
+}
+
+rig_job *rig_jobs_for(const rig_trace *trace, const GPtrArray *allocators,
+                      const rig_target_spec *target, const rig_bounds_request *request) {
+    rig_job *jobs = g_new(rig_job, allocators->len);
+    for (unsigned i = 0; i < allocators->len; i++)
+        jobs[i] =
+            (rig_job){trace, allocators->pdata[i], target, rig_bounds_resolve(request, trace)};
+    return jobs;
+}
+
 static bool keep_chosen_device(GPtrArray *traces, const char *operand, GError **error) {
     int64_t device = -1;
     if (g_ascii_strcasecmp(rig_arguments.device, "cpu") != 0 &&
@@ -143,8 +176,12 @@ bool rig_check_json_argument(const char *const *operands, GError **error) {
     return rig_output_check(rig_arguments.json, operands, error);
 }
 
+bool rig_shows_text(void) {
+    return g_strcmp0(rig_arguments.json, "-") != 0;
+}
+
 bool rig_show(const char *text, GError **error) {
-    return g_strcmp0(rig_arguments.json, "-") == 0 || rig_print(text, error);
+    return !rig_shows_text() || rig_print(text, error);
 }
 
 bool rig_save(const cJSON *document, GError **error) {

@@ -38,6 +38,14 @@ bool rig_count_argument(const char *option, const char *text, uint64_t *count, G
 bool rig_bounds_arguments(rig_bounds_request *request, GError **error);
 rig_target_spec *rig_target_argument(GError **error);
 
+/* Returns the specs that -a names or, with none, the usual ones for this trace, which may be NULL.
+ */
+GPtrArray *rig_allocator_arguments(const rig_trace *trace, const rig_target_spec *target,
+                                   GError **error);
+/* Returns one job for each allocator. */
+rig_job *rig_jobs_for(const rig_trace *trace, const GPtrArray *allocators,
+                      const rig_target_spec *target, const rig_bounds_request *request);
+
 /* Loads one TRACE operand, with --device and --label applied. Returns a rig_trace_list. */
 GPtrArray *rig_load_operand(const char *operand, GError **error);
 
@@ -52,7 +60,8 @@ bool rig_visit_traces(const char *const *operands, bool need_history, rig_trace_
 
 /* Call before the long work: checks that --json can be written, and is none of the operands. */
 bool rig_check_json_argument(const char *const *operands, GError **error);
-/* Prints text for people, unless `--json -` has standard output. */
+/* Text for people is printed unless `--json -` has standard output. */
+bool rig_shows_text(void);
 bool rig_show(const char *text, GError **error);
 /* Writes the document if --json was given. */
 bool rig_save(const cJSON *document, GError **error);

@@ -13,7 +13,8 @@ static void add_line(rig_table *table, const char *name, const rig_timeline *tim
     g_autoptr(GString) line = g_string_new(NULL);
     for (size_t i = 0; i < timeline->columns.count; i++) {
         const rig_usage *usage = &timeline->columns.items[i];
-        double share = (double)(live ? usage->live_bytes : usage->reserved_bytes) / (double)top_bytes;
+        double share =
+            (double)(live ? usage->live_bytes : usage->reserved_bytes) / (double)top_bytes;
         g_string_append(line, bars[(size_t)ceil(8 * MIN(share, 1))]);
     }
     rig_table_add(table, name, line->str);
@@ -27,7 +28,8 @@ bool rig_describe_timelines(const rig_job *jobs, const rig_evaluation *evaluatio
         if (!rig_can_picture(&jobs[i], &evaluations[i]))
             continue;
         top_bytes = MAX(top_bytes, evaluations[i].outcome.peak.reserved_bytes);
-        if (longest == count || evaluations[i].outcome.oom_event > evaluations[longest].outcome.oom_event)
+        if (longest == count ||
+            evaluations[i].outcome.oom_event > evaluations[longest].outcome.oom_event)
             longest = i;
     }
     if (longest == count)

@@ -11,7 +11,7 @@ install_packages() {
         mapfile -t -O "${#wanted[@]}" wanted < <(grep -v '^#' "$root/scripts/packages/$list.txt")
     done
     if ! command -v apt-get >/dev/null; then
-        if ! pkg-config --exists glib-2.0 libcjson zlib libxxhash yajl benchmark; then
+        if ! pkg-config --exists glib-2.0 libcjson zlib libxxhash benchmark; then
             echo "Install what your system has in place of these Debian packages: ${wanted[*]}" >&2
             return 3
         fi

@@ -43,10 +43,10 @@ static void see_call(void *context, const rig_call *call) {
     survey *state = context;
     if (call->kind == RIG_CALL_ACQUIRE || call->kind == RIG_CALL_MAP) {
         rig_patch patch = {call->address, call->bytes, state->event};
-        state->no_memory |=
-            !rig_array_reserve(&state->reserved, 1) ||
-            !rig_map_put(&state->reserved_by_address, call->address, (uint32_t)state->reserved.count) ||
-            !rig_array_push(&state->reserved, patch);
+        state->no_memory |= !rig_array_reserve(&state->reserved, 1) ||
+                            !rig_map_put(&state->reserved_by_address, call->address,
+                                         (uint32_t)state->reserved.count) ||
+                            !rig_array_push(&state->reserved, patch);
     } else if (call->kind == RIG_CALL_RELEASE || call->kind == RIG_CALL_UNMAP) {
         uint32_t index = rig_map_take(&state->reserved_by_address, call->address);
         if (index == RIG_ABSENT)
@@ -69,7 +69,8 @@ static bool follow(survey *state, const rig_job *job, size_t layout_event, GErro
     bool running = true;
     for (; running && state->event < trace->events.count; state->event++) {
         const rig_event *event = &trace->events.items[state->event];
-        if (state->event == layout_event && !rig_take_layout(replay, trace, &state->atlas->layout, error))
+        if (state->event == layout_event &&
+            !rig_take_layout(replay, trace, &state->atlas->layout, error))
             return false;
         running = rig_replay_advance(replay, state->event + 1);
         if (running && event->kind == RIG_EVENT_ALLOC) {
@@ -84,14 +85,16 @@ static bool follow(survey *state, const rig_job *job, size_t layout_event, GErro
     for (uint32_t slot = 0; slot < trace->summary.slots; slot++)
         close_patch(state, &state->atlas->blocks, &state->blocks[slot]);
     /* Closing the replay releases all that is still reserved, which ends those patches. */
-    return state->event > layout_event || rig_take_layout(replay, trace, &state->atlas->layout, error);
+    return state->event > layout_event ||
+           rig_take_layout(replay, trace, &state->atlas->layout, error);
 }
 
 bool rig_atlas_make(const rig_job *job, size_t most_patches, size_t layout_event, rig_atlas *atlas,
                     GError **error) {
     *atlas = (rig_atlas){.blocks.most = most_patches, .reserved.most = most_patches};
     survey state = {atlas, .blocks = g_try_new0(rig_patch, (size_t)job->trace->summary.slots + 1)};
-    bool done = (state.blocks || rig_no_memory(error)) && follow(&state, job, layout_event, error) &&
+    bool done = (state.blocks || rig_no_memory(error)) &&
+                follow(&state, job, layout_event, error) &&
                 (!state.no_memory || rig_no_memory(error));
     thin_out(&atlas->blocks);
     thin_out(&atlas->reserved);
@@ -115,8 +118,9 @@ typedef struct {
 
 static void add_span(void *context, const rig_span *span) {
     census *state = context;
-    uint32_t event = span->kind == RIG_SPAN_USED ? rig_map_get(&state->events_by_address, span->address)
-                                                 : RIG_ABSENT;
+    uint32_t event = span->kind == RIG_SPAN_USED
+                         ? rig_map_get(&state->events_by_address, span->address)
+                         : RIG_ABSENT;
     rig_owned_span owned = {*span, event == RIG_ABSENT ? RIG_NO_EVENT : event};
     state->no_memory |= !rig_array_push(state->layout, owned);
 }
@@ -133,8 +137,9 @@ bool rig_take_layout(const rig_replay *replay, const rig_trace *trace, rig_owned
             continue;
         met[event->slot] = true;
         if (event->kind == RIG_EVENT_ALLOC && event->bytes)
-            state.no_memory |= !rig_map_put(&state.events_by_address,
-                                            rig_replay_block(replay, event->slot)->address, (uint32_t)i);
+            state.no_memory |=
+                !rig_map_put(&state.events_by_address,
+                             rig_replay_block(replay, event->slot)->address, (uint32_t)i);
     }
     rig_replay_walk(replay, add_span, &state);
     rig_map_clear(&state.events_by_address);

@@ -27,8 +27,8 @@ typedef struct {
 typedef RIG_ARRAY(rig_owned_span) rig_owned_spans;
 
 typedef struct {
-    rig_patches blocks;   /* Each starts at the event that allocated it. */
-    rig_patches reserved; /* Regions and mapped pages. */
+    rig_patches blocks;     /* Each starts at the event that allocated it. */
+    rig_patches reserved;   /* Regions and mapped pages. */
     rig_owned_spans layout; /* As the allocator's walk gives them. */
 } rig_atlas;
 

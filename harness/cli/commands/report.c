@@ -20,8 +20,10 @@ static bool holds_results(const char *operand) {
         return g_file_test(operand, G_FILE_TEST_IS_DIR);
     if (!rig_input_open(&input, operand, NULL) || !rig_input_fill(&input, HEAD_BYTES, NULL))
         return false;
-    g_autofree char *head = g_strndup((const char *)input.at, MIN(rig_input_available(&input), HEAD_BYTES));
-    return g_regex_match_simple("\\A[^{]{0,8}\\{\\s*\"(schema|context|results)\"", head, G_REGEX_RAW, 0);
+    g_autofree char *head =
+        g_strndup((const char *)input.at, MIN(rig_input_available(&input), HEAD_BYTES));
+    return g_regex_match_simple("\\A[^{]{0,8}\\{\\s*\"(schema|context|results)\"", head,
+                                G_REGEX_RAW, 0);
 }
 
 static bool add_result_set(cJSON *page, const char *name, cJSON *documents, GError **error) {
@@ -36,7 +38,8 @@ static bool add_results(cJSON *page, const GPtrArray *operands, GError **error) 
     g_autoptr(cJSON) set = NULL;
     g_autofree char *name = NULL;
     for (unsigned i = 0; i < operands->len; i++) {
-        g_autoptr(cJSON) loaded = rig_results_load((const char *[]){operands->pdata[i], NULL}, error);
+        g_autoptr(cJSON) loaded =
+            rig_results_load((const char *[]){operands->pdata[i], NULL}, error);
         if (!loaded)
             return false;
         if (set && cJSON_GetArraySize(loaded) == 1 && rig_results_lack_shard(set, loaded->child)) {
@@ -81,7 +84,8 @@ static int run(const char *const *operands, GError **error) {
         g_ptr_array_add(holds_results(*operand) ? results : traces, (char *)*operand);
     g_ptr_array_add(traces, NULL);
     g_autoptr(cJSON) page = rig_page_new();
-    return rig_output_check(output_argument, operands, error) && add_results(page, results, error) &&
+    return rig_output_check(output_argument, operands, error) &&
+                   add_results(page, results, error) &&
                    add_traces(page, (const char *const *)traces->pdata, error) &&
                    rig_page_write(page, output_argument, error)
                ? RIG_EXIT_DONE
@@ -92,12 +96,14 @@ const rig_command rig_report_command = {
     .name = "report",
     .operands = "TRACE|RESULTS...",
     .summary = "Write one self-contained HTML page that shows the memory",
-    .details = "A trace gets its verdict, its best setting and pictures of its memory. Result files of\n"
-               "run or bench get comparisons, and trends in the order given.\n\n"
-               "  allocrig report snapshot.pickle -o report.html\n"
-               "  allocrig report monday.json tuesday.json -o trend.html\n",
+    .details =
+        "A trace gets its verdict, its best setting and pictures of its memory. Result files of\n"
+        "run or bench get comparisons, and trends in the order given.\n\n"
+        "  allocrig report snapshot.pickle -o report.html\n"
+        "  allocrig report monday.json tuesday.json -o trend.html\n",
     .min_operands = 1,
     .max_operands = G_MAXUINT,
-    .options = {options, rig_allocator_options, rig_target_options, rig_bounds_options, rig_trace_options},
+    .options = {options, rig_allocator_options, rig_target_options, rig_bounds_options,
+                rig_trace_options},
     .run = run,
 };

@@ -1,72 +1,97 @@
+#include "base/output.h"
+#include "cli/checking.h"
 #include "cli/shard.h"
 #include "cli/shared.h"
+#include "report/export/export.h"
 #include "report/run_row.h"
+#include "report/sparkline.h"
+
+#include <unistd.h>
+
+/* A timeline takes one more replay, which a long trace gets only if someone is watching. */
+enum { ALWAYS_DRAWN_EVENTS = 500000 };
+
+static char *export_argument;
+
+static const GOptionEntry options[] = {
+    RIG_VALUE_OPTION("export", 0, &export_argument, "FILE",
+                     "Write the replays for Perfetto (.json) or PyTorch's viewer (.pickle)"),
+    {0},
+};
 
 typedef struct {
     const rig_target_spec *target;
     rig_bounds_request bounds;
-    GPtrArray *allocators; /* NULL if none was named. */
     cJSON *document;
-    bool shown_any;
+    rig_export *export; /* May be NULL. */
+    bool shown_any, check_failed;
 } run_state;
 
-/* The recorded settings, and beside them the setting that most often helps. */
-static GPtrArray *default_allocators(const rig_trace *trace, const rig_target_spec *target,
-                                     GError **error) {
-    static const char *const usual[] = {"torch", "torch,expandable_segments:True", NULL};
-    GPtrArray *specs = rig_allocator_specs_parse(usual, target, error);
-    g_autoptr(rig_allocator_spec) recorded = rig_recorded_allocator(trace);
-    for (unsigned i = 0; specs && recorded && i < specs->len; i++) {
-        if (rig_allocator_specs_agree(recorded, specs->pdata[i]))
-            return specs;
-    }
-    if (specs && recorded)
-        g_ptr_array_insert(specs, 0, g_steal_pointer(&recorded));
-    return specs;
+static bool show_runs(run_state *state, const rig_job *jobs, const rig_evaluation *evaluations,
+                      size_t count, GError **error) {
+    if (count == 0 || !rig_shows_text())
+        return true;
+    g_autoptr(GString) text = g_string_new(state->shown_any ? "\n" : "");
+    state->shown_any = true;
+    rig_describe_runs(jobs, evaluations, count, text);
+    bool drawn = jobs[0].trace->events.count <= ALWAYS_DRAWN_EVENTS || isatty(STDOUT_FILENO);
+    return (!drawn || rig_describe_timelines(jobs, evaluations, count, text, error)) &&
+           rig_show(text->str, error);
 }
 
 static bool run_trace(const rig_trace *trace, void *context, GError **error) {
     run_state *state = context;
-    g_autoptr(GPtrArray) allocators = state->allocators
-                                          ? g_ptr_array_ref(state->allocators)
-                                          : default_allocators(trace, state->target, error);
+    g_autoptr(GPtrArray) allocators = rig_allocator_arguments(trace, state->target, error);
     if (!allocators)
         return false;
-    g_autofree rig_job *jobs = g_new0(rig_job, allocators->len);
+    g_autofree rig_job *jobs = rig_jobs_for(trace, allocators, state->target, &state->bounds);
     g_autofree rig_evaluation *evaluations = g_new0(rig_evaluation, allocators->len);
+    size_t count = 0;
     for (unsigned i = 0; i < allocators->len; i++) {
-        jobs[i] = (rig_job){trace, allocators->pdata[i], state->target,
-                            rig_bounds_resolve(&state->bounds, trace)};
-        if (!rig_evaluate(&jobs[i], &evaluations[i], error))
+        /* An allocator that fails its check is not safe to replay, so it gets no row. */
+        bool passed = true;
+        if (!rig_check_if_asked(&jobs[i], &passed, error))
             return false;
-        rig_add_run_row(state->document, &jobs[i], &evaluations[i]);
+        state->check_failed |= !passed;
+        if (!passed)
+            continue;
+        jobs[count] = jobs[i];
+        if (!rig_evaluate(&jobs[count], &evaluations[count], error) ||
+            (state->export &&
+             !rig_export_add(state->export, &jobs[count], &evaluations[count], error)))
+            return false;
+        rig_add_run_row(state->document, &jobs[count], &evaluations[count]);
+        count++;
     }
-    g_autoptr(GString) text = g_string_new(state->shown_any ? "\n" : "");
-    state->shown_any = true;
-    rig_describe_runs(jobs, evaluations, allocators->len, text);
-    return rig_show(text->str, error);
+    return show_runs(state, jobs, evaluations, count, error);
+}
+
+/* Finds any slip in the options before the first trace is read. */
+static bool check_arguments(run_state *state, const char *const *operands, GError **error) {
+    if (export_argument && g_strcmp0(export_argument, rig_arguments.json) == 0)
+        return rig_bad_input(error, "--export and --json name the same file");
+    g_autoptr(GPtrArray) allocators = rig_allocator_arguments(NULL, state->target, error);
+    return allocators && rig_bounds_arguments(&state->bounds, error) &&
+           rig_check_json_argument(operands, error) &&
+           rig_output_check(export_argument, operands, error);
 }
 
 static int run(const char *const *operands, GError **error) {
     g_autoptr(rig_target_spec) target = rig_target_argument(error);
     run_state state = {.target = target};
-    if (!target || !rig_bounds_arguments(&state.bounds, error) ||
-        !rig_check_json_argument(operands, error))
+    if (!target || !check_arguments(&state, operands, error))
         return RIG_EXIT_ERROR;
-    g_autoptr(GPtrArray) allocators = NULL;
-    if (rig_arguments.allocators) {
-        allocators =
-            rig_allocator_specs_parse((const char *const *)rig_arguments.allocators, target, error);
-        if (!allocators)
-            return RIG_EXIT_ERROR;
-    }
+    g_autoptr(rig_export) export = export_argument ? rig_export_open(export_argument, error) : NULL;
+    if (export_argument && !export)
+        return RIG_EXIT_ERROR;
     g_autoptr(cJSON) document = rig_document_new("run", target->text, 0);
-    state.allocators = allocators;
     state.document = document;
+    state.export = export;
     g_autofree const char **chosen = rig_shard_operands(operands, document, error);
-    return chosen && rig_visit_traces(chosen, true, run_trace, &state, error) && rig_save(document, error)
-               ? RIG_EXIT_DONE
-               : RIG_EXIT_ERROR;
+    if (!chosen || !rig_visit_traces(chosen, true, run_trace, &state, error) ||
+        (export && !rig_export_commit(export, error)) || !rig_save(document, error))
+        return RIG_EXIT_ERROR;
+    return state.check_failed ? RIG_EXIT_CHECK_FAILED : RIG_EXIT_DONE;
 }
 
 const rig_command rig_run_command = {
@@ -80,6 +105,7 @@ const rig_command rig_run_command = {
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {rig_allocator_options, rig_target_options, rig_bounds_options, rig_trace_options,
-                rig_shard_options, rig_json_options},
+                options, rig_check_options, rig_timeout_options, rig_shard_options,
+                rig_json_options},
     .run = run,
 };

@@ -26,7 +26,9 @@ rig_export *rig_export_open(const char *path, GError **error) {
     g_autoptr(rig_export) export = g_new0(rig_export, 1);
     export->writer = writer_for(path);
     if (!export->writer) {
-        rig_bad_input(error, "%s: end the name with .json for Perfetto, or .pickle for PyTorch's viewer", path);
+        rig_bad_input(error,
+                      "%s: end the name with .json for Perfetto, or .pickle for PyTorch's viewer",
+                      path);
         return NULL;
     }
     if (!rig_output_open(&export->output, path, error))
@@ -38,8 +40,10 @@ rig_export *rig_export_open(const char *path, GError **error) {
 bool rig_export_add(rig_export *export, const rig_job *job, const rig_evaluation *evaluation,
                     GError **error) {
     if (!rig_can_picture(job, evaluation))
-        return rig_bad_input(error, "%s on %s cannot be exported: that takes an allocator that manages "
-                             "memory, on a simulated target", job->allocator->text, job->target->text);
+        return rig_bad_input(error,
+                             "%s on %s cannot be exported: that takes an allocator that manages "
+                             "memory, on a simulated target",
+                             job->allocator->text, job->target->text);
     return export->writer->add(export->state, job, error);
 }
 

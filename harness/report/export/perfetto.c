@@ -33,11 +33,12 @@ static void start_event(const rig_export_state *state, char phase, size_t time, 
 typedef struct {
     const rig_trace *trace;
     rig_sites *sites;
-    GHashTable *names; /* By site, quoted. */
+    GHashTable *names;      /* By site, quoted. */
     uint32_t *allocated_at; /* By slot. */
 } naming;
 
-static void write_slice_edge(const rig_export_state *state, naming *blocks, char phase, size_t time) {
+static void write_slice_edge(const rig_export_state *state, naming *blocks, char phase,
+                             size_t time) {
     uint32_t allocation = blocks->allocated_at[blocks->trace->events.items[time].slot];
     rig_site site = rig_site_of_event(blocks->sites, allocation);
     char *name = g_hash_table_lookup(blocks->names, GSIZE_TO_POINTER(rig_site_index(site)));
@@ -68,7 +69,8 @@ static void write_event(const rig_export_state *state, naming *blocks, const rig
     rig_usage usage = rig_replay_usage(replay);
     start_event(state, 'C', time, "\"bytes\"");
     fprintf(state->stream,
-            ",\"args\":{\"requested\":%" PRIu64 ",\"allocated\":%" PRIu64 ",\"reserved\":%" PRIu64 "}}",
+            ",\"args\":{\"requested\":%" PRIu64 ",\"allocated\":%" PRIu64 ",\"reserved\":%" PRIu64
+            "}}",
             usage.requested_bytes, usage.allocated_bytes, usage.reserved_bytes);
 }
 
@@ -80,11 +82,13 @@ static bool add(rig_export_state *state, const rig_job *job, GError **error) {
     g_autoptr(rig_replay) replay = rig_replay_open(job, error);
     if (!replay)
         return false;
-    g_autofree char *title = g_strdup_printf("%s, device %d: %s on %s (simulated)", trace->label,
-                                             trace->device, job->allocator->text, job->target->text);
+    g_autofree char *title =
+        g_strdup_printf("%s, device %d: %s on %s (simulated)", trace->label, trace->device,
+                        job->allocator->text, job->target->text);
     g_autofree char *name = quoted(title);
     state->processes++;
-    fprintf(state->stream, "%s{\"ph\":\"M\",\"pid\":%u,\"name\":\"process_name\",\"args\":{\"name\":%s}}",
+    fprintf(state->stream,
+            "%s{\"ph\":\"M\",\"pid\":%u,\"name\":\"process_name\",\"args\":{\"name\":%s}}",
             state->processes > 1 ? ",\n" : "", state->processes, name);
 
     g_autoptr(rig_sites) sites = rig_sites_new(trace);
@@ -95,7 +99,8 @@ static bool add(rig_export_state *state, const rig_job *job, GError **error) {
         write_event(state, &blocks, replay, time);
     if (time < trace->events.count) {
         start_event(state, 'i', time, "\"out of memory\"");
-        fprintf(state->stream, ",\"args\":{\"bytes\":%" PRIu64 "}}", trace->events.items[time].bytes);
+        fprintf(state->stream, ",\"args\":{\"bytes\":%" PRIu64 "}}",
+                trace->events.items[time].bytes);
     }
     rig_outcome unused;
     return rig_replay_outcome(replay, &unused, error);

@@ -47,13 +47,15 @@ static void write_entry(history *state, const char *action, const block *subject
     rig_pickler *pickler = state->pickler;
     rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
     rig_pickle_word_item(pickler, "action", action);
-    rig_pickle_number_item(pickler, strcmp(action, "oom") ? "addr" : "device_free", subject->address);
+    rig_pickle_number_item(pickler, strcmp(action, "oom") ? "addr" : "device_free",
+                           subject->address);
     rig_pickle_number_item(pickler, "size", subject->bytes);
     rig_pickle_number_item(pickler, "stream", subject->names->stream);
     if (trace->summary.pools > 1)
         rig_pickle_pair_item(pickler, "pool_id", subject->names->pool);
     int64_t time_ns = trace->times_ns.count ? trace->times_ns.items[state->event] : 0;
-    rig_pickle_number_item(pickler, "time_us", time_ns > 0 ? (uint64_t)time_ns / 1000 : state->event);
+    rig_pickle_number_item(pickler, "time_us",
+                           time_ns > 0 ? (uint64_t)time_ns / 1000 : state->event);
     rig_pickle_frames_item(pickler, trace->stacks, rig_trace_stack(trace, state->event));
     rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
 }
@@ -75,7 +77,8 @@ static void complete(history *state, uint64_t address, uint64_t bytes, uint32_t 
     size_t kept = 0;
     for (size_t i = 0; i < state->pending.count; i++) {
         const block *late = &state->pending.items[i];
-        if (late->slot == slot || (late->address < address + bytes && address < late->address + late->bytes))
+        if (late->slot == slot ||
+            (late->address < address + bytes && address < late->address + late->bytes))
             write_entry(state, "free_completed", late);
         else
             state->pending.items[kept++] = *late;
@@ -93,7 +96,8 @@ static void see_call(void *context, const rig_call *call) {
         call->kind == RIG_CALL_SYNCHRONIZE)
         complete(state, 0, UINT64_MAX, RIG_ABSENT);
     rig_call *run = &state->run;
-    if (pages && run->bytes && run->kind == call->kind && run->address + run->bytes == call->address) {
+    if (pages && run->bytes && run->kind == call->kind &&
+        run->address + run->bytes == call->address) {
         run->bytes += call->bytes;
     } else if (pages || call->kind == RIG_CALL_ACQUIRE || call->kind == RIG_CALL_RELEASE) {
         end_run(state);
@@ -161,11 +165,13 @@ static void write_segment(const history *state, rig_pickler *pickler, unsigned d
         rig_pickle_number_item(pickler, "size", each->span.bytes);
         rig_pickle_number_item(pickler, "requested_size", bytes);
         rig_pickle_word_item(pickler, "state", live ? "active_allocated" : "inactive");
-        rig_pickle_frames_item(pickler, state->trace->stacks, rig_trace_stack(state->trace, each->event));
+        rig_pickle_frames_item(pickler, state->trace->stacks,
+                               rig_trace_stack(state->trace, each->event));
         rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
     }
     rig_pickle_code(pickler, RIG_PICKLE_CLOSE_LIST);
-    bool small = spans->span.bytes <= 2 * RIG_MIB || (state->paged && largest_bytes && largest_bytes <= RIG_MIB);
+    bool small = spans->span.bytes <= 2 * RIG_MIB ||
+                 (state->paged && largest_bytes && largest_bytes <= RIG_MIB);
     rig_pickle_number_item(pickler, "device", device);
     rig_pickle_number_item(pickler, "address", spans->span.address);
     rig_pickle_number_item(pickler, "total_size", spans->span.bytes);
@@ -189,7 +195,8 @@ static bool write_segments(rig_export_state *file, const history *state, const r
     aside.stream = file->segments;
     aside.remembers = false;
     for (size_t first = 0, end; taken && first < layout.count; first = end) {
-        for (end = first + 1; end < layout.count && layout.items[end].span.kind != RIG_SPAN_SEGMENT;)
+        for (end = first + 1;
+             end < layout.count && layout.items[end].span.kind != RIG_SPAN_SEGMENT;)
             end++;
         write_segment(state, &aside, file->devices, &layout.items[first], end - first - 1);
     }

@@ -4,7 +4,12 @@
 #include "analysis/sites.h"
 
 /* For a page of one trace. Several traces share these, so the page stays under 5 MB. */
-enum { MOST_PATCHES = 12000, MOST_SEGMENTS = 24, SPANS_PER_SEGMENT = 300, STACK_TEXT_BYTES = 1500000 };
+enum {
+    MOST_PATCHES = 12000,
+    MOST_SEGMENTS = 24,
+    SPANS_PER_SEGMENT = 300,
+    STACK_TEXT_BYTES = 1500000
+};
 enum { FRAMES_PER_STACK = 9, FRAME_CHARACTERS = 160 };
 
 /* Numbers the stacks and frames that the page mentions. */
@@ -28,10 +33,12 @@ static double frame_number(legend *names, rig_site site) {
     if (!rig_map_put(&names->frame_numbers, rig_site_index(site), number))
         return -1;
     g_autofree char *whole = rig_site_text(names->trace, site);
-    g_autofree char *text = g_utf8_substring(whole, 0, MIN(g_utf8_strlen(whole, -1), FRAME_CHARACTERS));
+    g_autofree char *text =
+        g_utf8_substring(whole, 0, MIN(g_utf8_strlen(whole, -1), FRAME_CHARACTERS));
     /* At worst JSON spells a byte with six. */
     for (const char *at = text; *at; at++)
-        names->bytes_left -= *at == '<' || g_ascii_iscntrl(*at) ? 6 : 1 + (*at == '"' || *at == '\\');
+        names->bytes_left -=
+            *at == '<' || g_ascii_iscntrl(*at) ? 6 : 1 + (*at == '"' || *at == '\\');
     cJSON_AddItemToArray(names->frames, cJSON_CreateString(text));
     return number;
 }
@@ -50,7 +57,8 @@ static double stack_number(legend *names, size_t event) {
         return -1;
     size_t depth = 0;
     const uint32_t *frames = rig_stacks_get(names->trace->stacks, stack, &depth);
-    double tuple[1 + FRAMES_PER_STACK] = {frame_number(names, rig_site_of_event(names->sites, event))};
+    double tuple[1 + FRAMES_PER_STACK] = {
+        frame_number(names, rig_site_of_event(names->sites, event))};
     depth = MIN(depth, FRAMES_PER_STACK);
     for (size_t i = 0; i < depth; i++)
         tuple[1 + i] = frame_number(names, frames[i]);
@@ -111,7 +119,8 @@ static void add_segment(cJSON *array, const segment *shown, size_t most_spans, l
     }
 }
 
-static bool add_segments(cJSON *section, const rig_owned_spans *layout, size_t share, legend *names) {
+static bool add_segments(cJSON *section, const rig_owned_spans *layout, size_t share,
+                         legend *names) {
     g_autofree segment *segments = g_try_new0(segment, layout->count + 1);
     size_t count = 0;
     for (size_t i = 0; segments && i < layout->count; i++) {

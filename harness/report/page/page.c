@@ -12,8 +12,17 @@ cJSON *rig_page_new(void) {
 }
 
 void rig_page_add_results(cJSON *page, const char *name, const cJSON *document) {
-    static const char *const shown[] = {"trace", "device", "allocator", "target", "simulated", "kind",
-                                        "peak_reserved_bytes", "fragmentation", "throughput", "fits", "crash"};
+    static const char *const shown[] = {"trace",
+                                        "device",
+                                        "allocator",
+                                        "target",
+                                        "simulated",
+                                        "kind",
+                                        "peak_reserved_bytes",
+                                        "fragmentation",
+                                        "throughput",
+                                        "fits",
+                                        "crash"};
     cJSON *set = cJSON_CreateObject();
     cJSON_AddItemToArray(cJSON_GetObjectItem(page, "results"), set);
     rig_json_add_text(set, "name", name);
@@ -23,7 +32,8 @@ void rig_page_add_results(cJSON *page, const char *name, const cJSON *document) 
         cJSON *copy = cJSON_CreateObject();
         cJSON_AddItemToArray(rows, copy);
         for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
-            cJSON_AddItemToObject(copy, shown[i], cJSON_Duplicate(cJSON_GetObjectItem(row, shown[i]), true));
+            cJSON_AddItemToObject(copy, shown[i],
+                                  cJSON_Duplicate(cJSON_GetObjectItem(row, shown[i]), true));
     }
 }
 

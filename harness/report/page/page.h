@@ -1,4 +1,5 @@
-/* The HTML report: one file that needs no network. C gathers its data as JSON, and page.js draws it. */
+/* The HTML report: one file that needs no network. C gathers its data as JSON, and page.js draws
+ * it. */
 #ifndef ALLOCRIG_REPORT_PAGE_H
 #define ALLOCRIG_REPORT_PAGE_H
 

@@ -16,7 +16,8 @@ static cJSON *take_row(cJSON *document) {
     return cJSON_DetachItemFromArray(cJSON_GetObjectItem(document, "results"), 0);
 }
 
-static bool add_run(cJSON *runs, const rig_job *job, size_t columns, bool *pictured, GError **error) {
+static bool add_run(cJSON *runs, const rig_job *job, size_t columns, bool *pictured,
+                    GError **error) {
     rig_evaluation evaluation;
     if (!rig_evaluate(job, &evaluation, error))
         return false;
@@ -45,19 +46,22 @@ static bool add_run(cJSON *runs, const rig_job *job, size_t columns, bool *pictu
 static bool add_tuning(cJSON *section, const rig_job *job, const rig_bounds_request *request,
                        GError **error) {
     const rig_trace *trace = job->trace;
-    if (trace->recording.state_only || trace->device < 0 || strcmp(job->allocator->table.name, "torch") != 0)
+    if (trace->recording.state_only || trace->device < 0 ||
+        strcmp(job->allocator->table.name, "torch") != 0)
         return true;
     cJSON *object = cJSON_AddObjectToObject(section, "tuning");
     if (trace->events.count > MOST_TUNED_EVENTS) {
-        rig_json_add_text(object, "headline", "This trace is long, so run allocrig tune for the best setting.");
+        rig_json_add_text(object, "headline",
+                          "This trace is long, so run allocrig tune for the best setting.");
         return true;
     }
     g_autoptr(rig_tuning) tuning = rig_tune(&trace, 1, request, RIG_MODELLED_TORCH, error);
     if (!tuning)
         return false;
     g_autofree char *headline = rig_tuning_headline(tuning);
-    g_autofree char *line =
-        tuning->best && tuning->best != tuning->recorded ? rig_export_line(tuning->best->conf) : NULL;
+    g_autofree char *line = tuning->best && tuning->best != tuning->recorded
+                                ? rig_export_line(tuning->best->conf)
+                                : NULL;
     rig_json_add_text(object, "headline", headline);
     rig_json_add_text(object, "line", line);
     return true;
@@ -66,9 +70,11 @@ static bool add_tuning(cJSON *section, const rig_job *job, const rig_bounds_requ
 /* Returns the event before which the segments are worth seeing, or RIG_NO_EVENT on an error. */
 static size_t add_diagnosis(cJSON *section, const rig_job *job, const rig_bounds_request *request,
                             GError **error) {
-    bool simulated = job->target->driver->simulated && !(job->allocator->table.flags & RIG_NO_MEMORY);
-    g_autoptr(rig_diagnosis) diagnosis = rig_diagnose(job->trace, simulated ? job->allocator : NULL,
-                                                      simulated ? job->target : NULL, request, error);
+    bool simulated =
+        job->target->driver->simulated && !(job->allocator->table.flags & RIG_NO_MEMORY);
+    g_autoptr(rig_diagnosis) diagnosis =
+        rig_diagnose(job->trace, simulated ? job->allocator : NULL, simulated ? job->target : NULL,
+                     request, error);
     if (!diagnosis)
         return RIG_NO_EVENT;
     g_autoptr(cJSON) scratch = rig_document_new("diagnose", NULL, 0);
