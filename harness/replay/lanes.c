@@ -67,6 +67,16 @@ static bool end_round(dealer *deal, size_t end) {
     return rig_array_push(&lanes->rounds, (rig_round){(uint32_t)end, (uint32_t)lanes->turns.count});
 }
 
+static bool tidies(const rig_event *event) {
+    return event->kind == RIG_EVENT_FLUSH || event->kind == RIG_EVENT_RETIRE_POOL;
+}
+
+static bool must_end_round(const rig_trace *trace, size_t event) {
+    const rig_event *events = trace->events.items;
+    return event == trace->summary.peak_event || event + 1 == trace->events.count ||
+           tidies(&events[event]) || tidies(&events[event + 1]);
+}
+
 static bool deal_trace(dealer *deal, const rig_trace *trace, uint64_t round_bytes) {
     uint64_t bytes = 0;
     size_t start = 0;
@@ -76,8 +86,7 @@ static bool deal_trace(dealer *deal, const rig_trace *trace, uint64_t round_byte
             !deal_event(deal, *event, rig_lane_of(deal->lanes, trace, event)))
             return false;
         bytes += event->kind == RIG_EVENT_ALLOC ? event->bytes : 0;
-        if (bytes < round_bytes && i - start < ROUND_EVENTS && i != trace->summary.peak_event &&
-            i + 1 < trace->events.count)
+        if (bytes < round_bytes && i - start < ROUND_EVENTS && !must_end_round(trace, i))
             continue;
         if (!end_round(deal, i + 1))
             return false;

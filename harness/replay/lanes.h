@@ -26,8 +26,8 @@ typedef struct {
     RIG_ARRAY(rig_round) rounds;
 } rig_lanes;
 
-/* A round ends once it has allocated `round_bytes`, and at the trace's peak. Clear the lanes
- * whether or not this succeeds. It fails only for lack of memory. */
+/* A round ends once it has allocated `round_bytes`, and at the trace's peak. A flush has a round
+ * to itself. Clear the lanes whether or not this succeeds. It fails only for lack of memory. */
 bool rig_lanes_deal(rig_lanes *lanes, const rig_trace *trace, uint32_t lane_count,
                     uint64_t round_bytes);
 void rig_lanes_clear(rig_lanes *lanes);

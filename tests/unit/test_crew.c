@@ -67,7 +67,7 @@ static rig_trace *random_trace(guint32 seed) {
     g_autoptr(rig_builder) builder = rig_builder_new(NULL);
     for (uint64_t i = 0; i < EVENTS; i++) {
         rig_entry entry = {.key = g_rand_int(random) % KEYS, .bytes = 1000 + i};
-        rig_origin_names names = {.thread = g_rand_int(random) % THREADS};
+        rig_origin_names names = {.stream = entry.key, .thread = g_rand_int(random) % THREADS};
         g_assert_true(rig_builder_origin(builder, &names, &entry.origin, NULL));
         const rig_event *latest = rig_builder_find(builder, entry.key);
         rig_event_kind kind = !latest                               ? RIG_EVENT_ALLOC
