@@ -17,6 +17,7 @@ struct rig_sites {
     const rig_trace *trace;
     frame_facts *frames;
     stack_facts *stacks;
+    bool has_lines;
 };
 
 enum { LONGEST_PATH = 48, COMPILED_NAME_LENGTH = 52 };
@@ -129,6 +130,9 @@ uint32_t rig_user_frame(const rig_stacks *stacks, uint32_t stack) {
 rig_sites *rig_sites_new(const rig_trace *trace) {
     rig_sites sites = {trace, g_new0(frame_facts, rig_stacks_frame_count(trace->stacks)),
                        g_new0(stack_facts, rig_stacks_count(trace->stacks))};
+    for (uint32_t frame = 0; !sites.has_lines && frame < rig_stacks_frame_count(trace->stacks);
+         frame++)
+        sites.has_lines = study_frame(trace->stacks, frame, sites.frames).owner > PLUMBING;
     return g_memdup2(&sites, sizeof sites);
 }
 
@@ -148,7 +152,7 @@ rig_site rig_site_of_stack(rig_sites *sites, uint32_t stack) {
     uint32_t frame = facts_of(sites, stack)->frame;
     if (frame != RIG_ABSENT)
         return frame;
-    return sites->trace->event_stacks.count ? RIG_SITE_BACKWARD : RIG_SITE_NONE;
+    return sites->has_lines ? RIG_SITE_BACKWARD : RIG_SITE_NONE;
 }
 
 rig_site rig_site_of_event(rig_sites *sites, size_t event) {
@@ -178,8 +182,9 @@ char *rig_site_text(const rig_trace *trace, rig_site site) {
     const char *end = file + strlen(file);
     for (const char *slash; end - file > LONGEST_PATH && (slash = strpbrk(file, "/\\"));)
         file = slash + 1;
-    char *text = g_strdup_printf("%s%.200s:%u (%.60s)", file == frame.file ? "" : ".../", file,
-                                 frame.line, frame.function);
+    g_autofree char *line = frame.line ? g_strdup_printf(":%u", frame.line) : g_strdup("");
+    char *text = g_strdup_printf("%s%.200s%s (%.60s)", file == frame.file ? "" : ".../", file, line,
+                                 frame.function);
     char *valid = g_utf8_make_valid(g_strdelimit(text, "\n", ' '), -1);
     g_free(text);
     return valid;

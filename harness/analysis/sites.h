@@ -8,7 +8,7 @@
 enum {
     RIG_SITE_BEFORE = -3,   /* The block is older than the history, and has no stack. */
     RIG_SITE_BACKWARD = -2, /* No stack where others have one: autograd's threads have none. */
-    RIG_SITE_NONE = -1,     /* The file has no stacks. */
+    RIG_SITE_NONE = -1,     /* The file has no lines at all. */
 };
 typedef int64_t rig_site;
 

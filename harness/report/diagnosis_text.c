@@ -70,12 +70,15 @@ static void describe_pinned(const rig_trace *trace, const rig_moment *moment, GS
     for (size_t i = 0; i < MIN(moment->pinned_count, SEGMENTS_SHOWN); i++) {
         const rig_pinned_segment *segment = &moment->pinned[i];
         rig_line all = rig_lines_from(&segment->lines, 0);
-        g_autofree char *site = all.blocks ? rig_site_text(trace, segment->lines.items[0].site)
-                                           : g_strdup("pending frees, or a private pool");
-        g_autofree char *cause = g_strdup_printf(
-            "of %s, by %s in %s block%s: %s%s", rig_size_text(segment->bytes).text,
-            rig_size_text(all.bytes).text, rig_count_text(all.blocks).text,
-            all.blocks == 1 ? "" : "s", site, segment->lines.count > 1 ? " and others" : "");
+        g_autofree char *site =
+            all.blocks ? rig_site_text(trace, segment->lines.items[0].site) : NULL;
+        rig_short_text size = rig_size_text(segment->bytes);
+        g_autofree char *cause =
+            !site ? g_strdup_printf("of %s, by a private pool or a pending free", size.text)
+                  : g_strdup_printf("of %s, by %s in %s block%s: %s%s", size.text,
+                                    rig_size_text(all.bytes).text, rig_count_text(all.blocks).text,
+                                    all.blocks == 1 ? "" : "s", site,
+                                    segment->lines.count > 1 ? ", ..." : "");
         rig_table_add(table, rig_size_text(segment->stranded_bytes).text, cause);
     }
     if (moment->pinned_count)

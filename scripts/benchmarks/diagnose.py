@@ -1,51 +1,45 @@
 """How often `diagnose` is right on programs from the CPU profiler, and its time beside `run`."""
 
-import json
+import csv
 import pickle
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from common import PROGRAM, cost, load_snapshot, print_table, rows
+from common import PROGRAM, ROOT, cost, load_snapshot, print_table, rows
 
-MODES = ("stacks-marks", "stacks", "marks", "bare")
+PROFILES = ROOT / "tests" / "data" / "diagnose"
 GROWTH = {"leak", "delayed-free"}
 ENTRIES = 3_000_000
 
 
-def is_right(row: dict[str, Any], kind: str | None) -> bool:
+def is_right(row: dict[str, Any], kind: str) -> bool:
     found = {finding["kind"] for finding in row["findings"]}
-    return (kind is None or kind in found) and found & GROWTH <= {kind}
+    return (not kind or kind in found) and found & GROWTH <= {kind}
 
 
-def score(folder: Path) -> None:
-    recorder = Path(__file__).with_name("diagnose_programs.py")
-    subprocess.run([sys.executable, recorder, folder, *MODES], check=True, capture_output=True)
-    labels = json.loads((folder / "labels.json").read_text())
+def score() -> None:
+    labels = list(csv.DictReader((PROFILES / "labels.csv").read_text().splitlines()))
     body = []
-    for mode in MODES:
-        results = rows("diagnose", *(folder / f"{name}.{mode}.json" for name in labels))
-        wrong = [name for name, row in zip(labels, results) if not is_right(row, labels[name])]
+    for mode in ("stacks", "bare"):
+        paths = [PROFILES / f"{label['program']}.{mode}.rig.gz" for label in labels]
+        results = zip(labels, rows("diagnose", *paths), strict=True)
+        wrong = [label["program"] for label, row in results if not is_right(row, label["kind"])]
         body.append((mode, f"{len(labels) - len(wrong)} of {len(labels)}", ", ".join(wrong)))
-    print_table(("profiler trace with", "right", "wrong"), body)
+    print_table(("profiler trace", "right", "wrong"), body)
 
 
 def write_long_snapshot(path: Path) -> None:
-    """Repeats the last steps of a real recording, which balance and ask the driver for nothing."""
-    recording = load_snapshot("resnet50_train")
+    """Repeats the second half of a real recording, from where the same blocks are live as at its end."""
+    recording = load_snapshot("bert_serving")
     history = recording["device_traces"][0]
-    starts = [
-        index
-        for index, entry in enumerate(history)
-        if entry["action"] == "alloc" and entry["size"] == 48 * 3 * 224 * 224 * 4
-    ]
-    begin, end = starts[-3], starts[-1]
-    lap = [entry for entry in history[begin:end] if not entry["action"].startswith("segment")]
-    laps = [dict(entry) for _ in range(ENTRIES // len(lap)) for entry in lap]
-    history[end:end] = laps
-    recording["external_annotations"] = []
+    balance = 0
+    begin = len(history)
+    while begin > len(history) // 2 or balance or history[begin]["action"] != "alloc":
+        begin -= 1
+        balance += {"alloc": 1, "free_completed": -1}.get(history[begin]["action"], 0)
+    lap = [entry for entry in history[begin:] if entry["action"].startswith(("alloc", "free"))]
+    history += [dict(entry) for _ in range(ENTRIES // len(lap)) for entry in lap]
     path.write_bytes(pickle.dumps(recording))
 
 
@@ -68,7 +62,7 @@ def time_beside_run(folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         time_beside_run(Path(folder))
-        score(Path(folder))
+    score()
 
 
 if __name__ == "__main__":

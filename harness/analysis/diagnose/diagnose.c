@@ -130,10 +130,11 @@ static void add_notes(rig_inquiry *inquiry) {
                      COUNT(trace->summary.counts[RIG_EVENT_FAILED]));
     uint64_t recorded_bytes = trace->recording.peak_reserved_bytes;
     if (trace->device < 0)
-        rig_add_note(inquiry,
-                     "These are host allocations: all but the live bytes is what %s would "
-                     "make of them.",
-                     diagnosis->allocator);
+        rig_add_note(
+            inquiry,
+            "These are host allocations: all but the live bytes is what the %s allocator would "
+            "make of them.",
+            diagnosis->allocator);
     else if (recorded_bytes != RIG_UNKNOWN &&
              recorded_bytes != diagnosis->peak.split.reserved_bytes)
         rig_add_note(inquiry, "The split is that of a replay. The recorded run peaked at %s.",
@@ -209,7 +210,8 @@ rig_diagnosis *rig_diagnose(const rig_trace *trace, const rig_allocator_spec *al
         !rig_find_growth(&inquiry, error) || !rig_find_waits(&inquiry, error))
         return NULL;
     rig_find_outside(&inquiry);
-    if (!rig_find_too_large(&inquiry, error) || !rig_find_fragmentation(&inquiry, error))
+    rig_find_excess(&inquiry);
+    if (!rig_find_fragmentation(&inquiry, error) || !rig_find_huge_tensor(&inquiry, error))
         return NULL;
     conclude(&inquiry);
     return g_steal_pointer(&diagnosis);

@@ -8,6 +8,8 @@
 /* A fifth of the peak is a finding, or a tenth if that is this much. */
 #define LARGE_WASTE_BYTES (2 * RIG_GIB)
 
+enum { MANY_STREAMS = 8 };
+
 /* In the order in which they are tried. The empty one undoes a recorded setting that does harm. */
 static const char *const confs[] = {"expandable_segments:True", "", "roundup_power2_divisions:4",
                                     "max_split_size_mb:256"};
@@ -21,6 +23,19 @@ typedef struct {
 static bool is_material(uint64_t waste_bytes, uint64_t reserved_bytes) {
     return waste_bytes >= MAX(LEAST_WASTE_BYTES, reserved_bytes / 5) ||
            waste_bytes >= MAX(LARGE_WASTE_BYTES, reserved_bytes / 10);
+}
+
+/* A free block that could serve any request is room to grow, as in a heap of a fixed size. */
+static uint64_t headroom_bytes(const rig_inquiry *inquiry) {
+    uint64_t free_bytes = inquiry->diagnosis->peak.split.largest_free_bytes;
+    if (free_bytes == RIG_UNKNOWN || free_bytes < inquiry->waste_bytes / 2)
+        return 0;
+    for (size_t i = 0; i < inquiry->trace->events.count; i++) {
+        if (inquiry->trace->events.items[i].bytes > free_bytes / 2)
+            return 0;
+    }
+    /* A late history may have inherited it from a request that it never shows. */
+    return inquiry->trace->recording.starts_late ? 0 : free_bytes;
 }
 
 static bool peak_of(const rig_job *job, uint64_t *peak_reserved_bytes, GError **error) {
@@ -148,9 +163,11 @@ static rig_finding *report_waste(rig_inquiry *inquiry) {
     rig_finding *finding =
         rig_add_finding(inquiry, RIG_FINDING_FRAGMENTATION, inquiry->waste_bytes, site);
     g_autofree char *where = rig_where(inquiry, site);
-    const char *cause = rounded  ? "are rounded far up"
-                        : pinned ? "pin segments that are largely free"
-                                 : "keep missing the blocks in the cache";
+    const char *cause = "keep missing the blocks in the cache";
+    if (rounded || pinned)
+        cause = rounded ? "are rounded far up" : "pin segments that are largely free";
+    else if (inquiry->trace->summary.streams >= MANY_STREAMS)
+        cause = "come on many streams, each with a cache of its own";
     finding->summary =
         g_strdup_printf("%s %s for at most %s of data, as %s%s %s.",
                         inquiry->held_down ? "With no limit it would reserve" : "It reserves",
@@ -190,7 +207,8 @@ bool rig_find_fragmentation(rig_inquiry *inquiry, GError **error) {
     rig_finding *finding = NULL;
     if (failed_with_room(inquiry))
         finding = report_failure(inquiry);
-    else if (is_material(inquiry->waste_bytes, inquiry->unbounded.outcome.peak.reserved_bytes))
+    else if (is_material(rig_excess(inquiry->waste_bytes, headroom_bytes(inquiry)),
+                         inquiry->unbounded.outcome.peak.reserved_bytes))
         finding = report_waste(inquiry);
     if (!finding)
         return true;

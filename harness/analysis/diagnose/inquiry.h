@@ -48,7 +48,8 @@ static inline uint64_t rig_excess(uint64_t bytes, uint64_t over) {
 bool rig_find_growth(rig_inquiry *inquiry, GError **error);        /* leaks.c */
 bool rig_find_waits(rig_inquiry *inquiry, GError **error);         /* waits.c */
 void rig_find_outside(rig_inquiry *inquiry);                       /* size.c */
-bool rig_find_too_large(rig_inquiry *inquiry, GError **error);     /* size.c */
+void rig_find_excess(rig_inquiry *inquiry);                        /* size.c */
 bool rig_find_fragmentation(rig_inquiry *inquiry, GError **error); /* fragmentation.c */
+bool rig_find_huge_tensor(rig_inquiry *inquiry, GError **error);   /* size.c */
 
 #endif

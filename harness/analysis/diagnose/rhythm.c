@@ -33,13 +33,13 @@ static bool list_requests(rig_requests *requests, const rig_trace *trace, rig_si
 }
 
 /* Returns the number of kinds, or 0 if there is no memory. */
-static size_t sort_by_size(rig_requests *requests, const rig_trace *trace) {
+static size_t sort_without_lines(rig_requests *requests, const rig_trace *trace, bool sizes_apart) {
     rig_map kinds = {0};
     bool room = true;
     for (size_t i = 0; room && i < requests->events.count; i++) {
         uint32_t event = requests->events.items[i];
-        uint64_t key = trace->events.items[event].bytes ^ (uint64_t)rig_trace_stack(trace, event)
-                                                              << 40;
+        uint64_t bytes = sizes_apart ? trace->events.items[event].bytes : 0;
+        uint64_t key = bytes ^ (uint64_t)rig_trace_stack(trace, event) << 40;
         uint32_t kind = rig_map_get(&kinds, key);
         if (kind == RIG_ABSENT) {
             kind = kinds.count < MAX_SIZE_KINDS ? (uint32_t)kinds.count + 1 : 0;
@@ -53,12 +53,12 @@ static size_t sort_by_size(rig_requests *requests, const rig_trace *trace) {
 }
 
 bool rig_requests_index(rig_requests *requests, const rig_trace *trace, rig_sites *sites,
-                        GError **error) {
+                        bool sizes_apart, GError **error) {
     if (!list_requests(requests, trace, sites))
         return rig_no_memory(error);
     size_t count = requests->events.count;
-    size_t kinds =
-        requests->by_stack ? rig_stacks_count(trace->stacks) : sort_by_size(requests, trace);
+    size_t kinds = requests->by_stack ? rig_stacks_count(trace->stacks)
+                                      : sort_without_lines(requests, trace, sizes_apart);
     if (!kinds || !rig_array_pad(&requests->starts, kinds + 1) ||
         !rig_array_reserve(&requests->positions, count))
         return rig_no_memory(error);

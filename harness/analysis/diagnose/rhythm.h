@@ -27,8 +27,10 @@ typedef struct {
     double wholeness;
 } rig_rhythm;
 
+/* Where stacks have no lines they may still name operators. `sizes_apart` then makes each size of
+ * an operator's requests a kind of its own. */
 bool rig_requests_index(rig_requests *requests, const rig_trace *trace, rig_sites *sites,
-                        GError **error);
+                        bool sizes_apart, GError **error);
 void rig_requests_clear(rig_requests *requests);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rig_requests, rig_requests_clear)
 

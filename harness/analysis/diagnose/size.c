@@ -2,7 +2,8 @@
 #include "analysis/diagnose/inquiry.h"
 
 #define LEAST_OUTSIDE_BYTES (64 * RIG_MIB)
-/* With no limit to go by, one tensor is worth a finding if it is this large and half the peak. */
+/* With no limit to go by, one tensor is worth a finding if it is this large and half the peak, and
+ * is not a temporary of a loop that evidently runs. */
 #define HUGE_TENSOR_BYTES (4 * RIG_GIB)
 /* Outside memory that rose this often grows, and then this much is worth a finding. */
 enum { GROWING_RISES = 16 };
@@ -45,8 +46,6 @@ void rig_find_outside(rig_inquiry *inquiry) {
                 "for each new shape or constant: keep those fixed, or bound that cache."
               : "No allocator setting touches it. Make the library that takes it share this "
                 "allocator's pool, or give it less.");
-    if (grows && inquiry->diagnosis->steps)
-        finding->bytes_per_step = peak_bytes / inquiry->diagnosis->steps;
 }
 
 /* Returns the event of the largest block that is live at the peak, or RIG_NO_EVENT. */
@@ -61,9 +60,11 @@ static size_t largest_block(const rig_trace *trace, const uint32_t *births) {
     return largest;
 }
 
-static void report_excess(rig_inquiry *inquiry) {
+void rig_find_excess(rig_inquiry *inquiry) {
     const rig_diagnosis *diagnosis = inquiry->diagnosis;
     uint64_t needed_bytes = inquiry->trace->summary.needed_bytes;
+    if (rig_excess(needed_bytes, inquiry->needless_bytes) <= inquiry->bound_bytes)
+        return;
     /* The failed request is at fault if it is larger than what any line holds. */
     rig_line top = {RIG_SITE_NONE};
     for (size_t i = 0; i < diagnosis->lines.count && top.site < 0; i++)
@@ -83,17 +84,20 @@ static void report_excess(rig_inquiry *inquiry) {
         "activation checkpointing, a narrower dtype, or work done in chunks.");
 }
 
-static bool report_huge_tensor(rig_inquiry *inquiry, GError **error) {
+bool rig_find_huge_tensor(rig_inquiry *inquiry, GError **error) {
     const rig_trace *trace = inquiry->trace;
     uint64_t peak_bytes = trace->summary.peak_live_bytes;
-    if (peak_bytes < HUGE_TENSOR_BYTES)
+    if (peak_bytes < HUGE_TENSOR_BYTES || inquiry->diagnosis->findings.count ||
+        inquiry->bound_bytes != RIG_UNLIMITED)
         return true;
     g_autofree uint32_t *births = rig_live_blocks(trace, trace->summary.peak_event + 1, error);
     if (!births)
         return false;
     size_t event = largest_block(trace, births);
     uint64_t bytes = trace->events.items[event].bytes;
-    if (bytes < MAX(HUGE_TENSOR_BYTES, peak_bytes / 2))
+    bool passing = inquiry->diagnosis->history == RIG_HISTORY_ENOUGH &&
+                   inquiry->unbounded.outcome.now.live_bytes < bytes;
+    if (passing || bytes < MAX(HUGE_TENSOR_BYTES, peak_bytes / 2))
         return true;
     rig_finding *finding = rig_add_finding(inquiry, RIG_FINDING_TOO_LARGE, bytes,
                                            rig_site_of_event(inquiry->sites, event));
@@ -103,14 +107,5 @@ static bool report_huge_tensor(rig_inquiry *inquiry, GError **error) {
         COUNT(bytes), rig_percent_text((double)bytes / (double)peak_bytes).text);
     finding->advice = g_strdup(
         "No allocator setting makes it smaller. Work on it in chunks, or in a narrower dtype.");
-    return true;
-}
-
-bool rig_find_too_large(rig_inquiry *inquiry, GError **error) {
-    if (inquiry->bound_bytes == RIG_UNLIMITED)
-        return inquiry->diagnosis->findings.count || report_huge_tensor(inquiry, error);
-    if (rig_excess(inquiry->trace->summary.needed_bytes, inquiry->needless_bytes) >
-        inquiry->bound_bytes)
-        report_excess(inquiry);
     return true;
 }

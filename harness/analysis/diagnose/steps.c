@@ -262,8 +262,10 @@ static size_t take_marks(const rig_trace *trace, rig_loop *loop) {
     return later_requests;
 }
 
-static bool find_unmarked(search *state, size_t later_requests, rig_loops *loops, GError **error) {
-    if (!rig_requests_index(&state->requests, state->trace, state->sites, error))
+static bool find_unmarked(search *state, size_t later_requests, bool sizes_apart, rig_loops *loops,
+                          GError **error) {
+    rig_requests_clear(&state->requests);
+    if (!rig_requests_index(&state->requests, state->trace, state->sites, sizes_apart, error))
         return false;
     size_t begin = loops->main.marked ? state->requests.events.count - later_requests
                                       : find_main_loop(state, &loops->main);
@@ -284,7 +286,9 @@ bool rig_find_loops(const rig_trace *trace, rig_sites *sites, rig_loops *loops, 
     if (trace->summary.allocations == 0 || (loops->main.marked && later_requests < MANY_ROUNDS))
         return true;
     search state = {trace, sites};
-    bool found = find_unmarked(&state, later_requests, loops, error);
+    bool found = find_unmarked(&state, later_requests, true, loops, error);
+    if (found && !loops->main.marks.count && !state.requests.by_stack && trace->event_stacks.count)
+        found = find_unmarked(&state, later_requests, false, loops, error);
     rig_requests_clear(&state.requests);
     return found;
 }

@@ -3,13 +3,12 @@
 Each is a generator that yields at the end of a step. The labels are model-labelled.
 
 Usage: diagnose_programs.py FOLDER MODE...
-It writes FOLDER/PROGRAM.MODE.json, and FOLDER/labels.json. A MODE that holds the word "stacks"
-records stacks, and one that holds "marks" marks the steps.
+It writes FOLDER/PROGRAM.MODE.json and labels.csv, with a PyTorch that has Kineto. A MODE with the
+word "stacks" records stacks; "marks" marks steps. Those here are from 2.13, by `allocrig convert`.
 """
 
 import collections
 import gc
-import json
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -275,8 +274,8 @@ def main(folder: Path, modes: list[str]) -> None:
     for name, (program, _) in PROGRAMS.items():
         for mode in modes:
             record(program, mode, folder / f"{name}.{mode}.json")
-    labels = {name: kind for name, (_, kind) in PROGRAMS.items()}
-    (folder / "labels.json").write_text(json.dumps(labels))
+    labels = [f"{name},{kind or ''}\n" for name, (_, kind) in PROGRAMS.items()]
+    (folder / "labels.csv").write_text("program,kind\n" + "".join(labels))
 
 
 if __name__ == "__main__":
