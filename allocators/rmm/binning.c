@@ -182,6 +182,7 @@ const rig_allocator_table rig_rmm_binning_allocator = {
     .name = "rmm-binning",
     .summary = "RMM's bins of fixed-size blocks, over its pool",
     .kind = RIG_KIND_VERIFIED_MODEL,
+    .flags = RIG_KEEPS_SPLITS,
     .alignment_bytes = RMM_GRAIN_BYTES,
     .options = options,
     .create = create,

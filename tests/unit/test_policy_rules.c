@@ -47,6 +47,7 @@ static const scenario scenarios[] = {
     {"rmm-pool/half-of-the-rest", "rmm-pool,maximum:1GiB", "a0=1", 256, 512 * M},
     {"rmm-pool/maximum", "rmm-pool,initial:256,maximum:1024", "a0=1024", 0, 256},
     {"rmm-pool/reclaims", "rmm-pool,initial:256,maximum:1024,reclaim:true", "a0=1024", 1024, 1024},
+    {"rmm-pool/reclaims-only-idle", "rmm-pool,maximum:1024,reclaim:true", "a0=1 a1=1024", 0, 512},
     {"rmm-pool/halves", "rmm-pool", "a0=64M a1=1M", M, 80 * M, .limit_bytes = 90 * M},
     {"rmm-pool/borrows", "rmm-pool,initial:4MiB", "a0=1M a1=1M@7", M, 4 * M, M},
     {"rmm-pool/own-list-first", "rmm-pool,initial:4MiB", "a0=1M a1=2M@7 f1=0@7 a2=1M@7", M, 4 * M,
@@ -58,6 +59,8 @@ static const scenario scenarios[] = {
     {"rmm-binning/largest-bin", "rmm-binning", "a0=4M", 4 * M, 992 * M},
     {"rmm-binning/pool", "rmm-binning", "a0=5M", 5 * M, 1984 * M},
     {"rmm-binning/first-in-first-out", "rmm-binning", "a0=1 f0 a1=1@7", 256 * K, 992 * M, 256 * K},
+    {"rmm-binning/freeing-stream", "rmm-binning", "a0=1 a1=1 f1=0@7 a2=1@7", 256 * K, 992 * M,
+     256 * K},
     {"rmm-binning/own-bins", "rmm-binning,smallest_bin:1KiB,largest_bin:2KiB", "a0=1", K, 384 * K},
     {"rmm-binning/no-room-to-start", "rmm-binning", "a0=1", 0, 480 * M, .limit_bytes = 900 * M},
 
