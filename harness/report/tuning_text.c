@@ -65,6 +65,9 @@ char *rig_tuning_headline(const rig_tuning *tuning) {
         return g_strdup_printf(
             "This setting may fit in %s. The history starts too late to be sure.", bound.text);
     default:
+        if (tuning->traces[tightest]->summary.fatal_event != RIG_NO_EVENT)
+            return g_strdup_printf("In %s, this setting gets past the request that failed.",
+                                   bound.text);
         return bound_bytes == RIG_UNLIMITED
                    ? saving_headline(tuning)
                    : g_strdup_printf("This setting fits in %s.", bound.text);

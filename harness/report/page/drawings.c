@@ -6,7 +6,7 @@
 /* For a page of one trace. Several traces share these, so the page stays under 5 MB. */
 enum {
     MOST_PATCHES = 12000,
-    MOST_SEGMENTS = 24,
+    MOST_SEGMENTS = 12,
     SPANS_PER_SEGMENT = 300,
     STACK_TEXT_BYTES = 1500000
 };

@@ -36,7 +36,8 @@ function verdictCard({ diagnosis, tuning }) {
     element("p", "headline", diagnosis.headline),
     leading && !(leading.conf && tuning?.line) && element("p", "", leading.advice),
     others.map((finding) => element("p", "", `Also: ${finding.summary}`)),
-    tuning && element("p", diagnosis.verdict === "fragmentation" ? "" : "soft", tuning.headline),
+    tuning && element("p", diagnosis.verdict === "fragmentation" ? "" : "soft",
+      diagnosis.verdict === "leak" && "No setting stops a leak; it can only buy time. ", tuning.headline),
     tuning?.line && element("pre", "", tuning.line),
     element("div", "bar split", pieces),
     key(...parts.map(([colour, name, bytes]) => [colour, `${name} ${size(bytes)}`])),
@@ -82,7 +83,7 @@ function timelinesCard(section) {
   const limit = runs[0]?.limit_bytes;
   const top = 1.12 * Math.max(peak, limit < 1.5 * peak ? limit : 0, 1);
   return runs.length && card("Memory over time",
-    `Replayed on ${where(runs[0])}. Blue that keeps rising is a leak; a wide orange band is waste.`,
+    `Replayed on ${where(runs[0])}. Blue that keeps rising is a leak; orange above the highest blue is waste.`,
     key(["data", "requested by the program"], ["rounding", "allocated, with rounding"], ["waste", "reserved, but unused"]),
     element("div", "grid", runs.map((run) => timeline(section, run, top))));
 }
@@ -203,7 +204,7 @@ function allocatorsCard(title, runs) {
   };
   const remark = (run) => (run.crash ? "crashed" : run.fits === false ? "out of memory" : run.kind);
   return runs.length && card(title, "Lower and further right is better. A model's speed is not that of the allocator that it models.",
-    element("div", "grid",
+    element("div", "",
       table(["allocator", "on", "peak reserved", "waste", "speed", ""], runs.map((run, i) =>
         [`${i + 1}. ${run.allocator}`, where(run), size(run.peak_reserved_bytes), percent(wasteOf(run)), rate(speedOf(run)), remark(run)])),
       points.length > 1 && chart({ label: "Waste against speed", height: 200, draw, describe })));

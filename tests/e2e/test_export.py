@@ -1,0 +1,72 @@
+"""`run --export`, and the timeline in the terminal."""
+
+import json
+import pickle
+
+import pytest
+from rig import allocrig, refusal, row, rows, snapshot
+
+pytestmark = pytest.mark.sanitized
+EXPANDABLE = "torch,expandable_segments:True"
+
+
+@pytest.mark.parametrize(
+    ("program", "options"),
+    [
+        ("cuda_graphs", ["-a", EXPANDABLE]),
+        ("train_eval_empty_cache", ["-a", "torch,max_split_size_mb:64"]),
+        ("side_stream_prefetch", ["-a", "torch", "--limit", "1GiB"]),
+        ("side_stream_prefetch", ["-a", EXPANDABLE]),
+        ("gpt2_started_late", ["-a", "torch"]),
+        ("eval_loss_sum", ["-a", "torch", "--limit", "1GiB"]),
+        ("growing_cat", ["-a", "direct"]),
+        ("side_stream_prefetch", ["-a", "bfc,preallocate:false"]),
+    ],
+)
+def test_a_what_if_becomes_a_snapshot_of_itself(program, options, tmp_path):
+    path = tmp_path / "what-if.pickle"
+    replayed = row("run", snapshot(program), *options, "--export", path)
+    info = row("info", path)
+    for key in ("peak_reserved_bytes", "peak_live_bytes", "final_reserved_bytes"):
+        assert info[key] == replayed[key]
+    assert (info["recorded_oom"] is None) == (replayed["oom"] is None)
+    if options[1].startswith("torch"):
+        assert row("verify", path)["wrong_addresses"] == 0
+
+    loaded = pickle.loads(path.read_bytes())
+    assert sum(s["total_size"] for s in loaded["segments"]) == replayed["final_reserved_bytes"]
+    assert any(e["frames"] for e in loaded["device_traces"][0])
+
+
+def test_several_replays_are_several_devices(tmp_path):
+    path = tmp_path / "both.pkl"
+    replayed = rows("run", "growing_cat", "inline_cuda", "--export", path)
+    assert [(r["device"], r["peak_reserved_bytes"]) for r in rows("info", path)] == [
+        (number, r["peak_reserved_bytes"]) for number, r in enumerate(replayed)
+    ]
+
+
+def test_perfetto_gets_counters_and_a_slice_for_each_block(tmp_path):
+    path = tmp_path / "trace.json"
+    replayed = rows("run", "inline_cuda", "--export", path)
+    events = json.loads(path.read_text())["traceEvents"]
+    for process, each in enumerate(replayed, 1):
+        own = [e for e in events if e["pid"] == process]
+        assert each["allocator"] in own[0]["args"]["name"]
+        reserved = [e["args"]["reserved"] for e in own if e["ph"] == "C"]
+        assert max(reserved) == each["peak_reserved_bytes"]
+        begun, ended = ({(e["id2"]["local"], e["name"]) for e in own if e["ph"] == p} for p in "be")
+        assert len(begun) == each["allocations"]
+        assert ended < begun
+
+
+def test_what_cannot_be_exported_leaves_no_file(tmp_path):
+    assert ".json for Perfetto" in refusal("run", "scoped_temp", "--export", tmp_path / "x.txt")
+    assert "cannot be" in refusal("run", "scoped_temp", "-a", "null", "--export", tmp_path / "x.json")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_terminal_gets_a_timeline():
+    lines = allocrig("run", "scoped_temp", "-a", "torch").stdout.splitlines()
+    assert lines[-2].split() == ["torch", "█" * 10]
+    assert lines[-1].split()[2:] == ["▂"] * 5
