@@ -18,7 +18,16 @@ from ._program import AnyPath, call
 Option = str | int | float | os.PathLike[str] | Sequence[str] | None
 
 # The options that say which replay is meant, and so carry over to a result's report.
-REPORT_OPTIONS = ("allocator", "device", "label", "limit", "gpu_memory", "overhead")
+REPORT_OPTIONS = (
+    "allocator",
+    "target",
+    "gpu",
+    "device",
+    "label",
+    "limit",
+    "gpu_memory",
+    "overhead",
+)
 
 
 class Report:

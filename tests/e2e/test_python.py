@@ -1,0 +1,336 @@
+"""The Python package, with real PyTorch on the CPU and a stand-in for torch.cuda."""
+
+import gzip
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import textwrap
+from html.parser import HTMLParser
+from types import SimpleNamespace
+
+import pytest
+from rig import BUILD, MIB, VALIDATOR, read_csv, row, rows, snapshot
+
+sys.path.insert(0, str(BUILD / "python"))
+import allocrig
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
+    monkeypatch.delenv("RANK", raising=False)
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    return torch
+
+
+def python(*arguments, status=0):
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def large(path):
+    """The steps, and the events of 1 MiB or more: old PyTorch allocates a little for a step."""
+    return [
+        (each["op"], int(each["bytes"] or 0) // MIB)
+        for each in read_csv(path)
+        if each["op"] == "step" or int(each["bytes"] or 0) >= MIB
+    ]
+
+
+def mebibytes(torch, count):
+    return torch.empty(count * MIB, dtype=torch.uint8)
+
+
+class TestCpu:
+    def test_tensors_and_steps_in_order(self, torch):
+        older = mebibytes(torch, 9)
+        with allocrig.record("run.csv", device="cpu") as path:
+            del older
+            kept = mebibytes(torch, 3)
+            for size in (1, 2):
+                mebibytes(torch, size)
+                allocrig.step()
+        assert large(path) == [
+            ("alloc", 3),
+            *[("alloc", 1), ("free", 1), ("step", 0)],
+            *[("alloc", 2), ("free", 2), ("step", 0)],
+        ]
+        with allocrig.record("again.csv", device="cpu", stacks=False) as path:
+            del kept
+            mebibytes(torch, 4)
+        assert large(path) == [("alloc", 4), ("free", 4)]
+
+    def test_optimizer_steps_are_the_marks_if_there_are_no_others(self, torch):
+        optimizer = torch.optim.SGD([torch.ones(1, requires_grad=True)], lr=1)
+        for own_marks, expected in ((0, 3), (2, 2)):
+            with allocrig.record("run.csv", device="cpu", stacks=False) as path:
+                mebibytes(torch, 1)
+                for mark in [optimizer.step] * 3 + [allocrig.step] * own_marks:
+                    mark()
+            assert large(path).count(("step", 0)) == expected
+
+    def test_a_block_that_runs_out_of_memory(self, torch):
+        with (
+            pytest.raises(RuntimeError, match="can't allocate memory"),
+            allocrig.record("run.rig", device="cpu"),
+        ):
+            _ = [mebibytes(torch, 1), mebibytes(torch, 1 << 28)]
+        assert row("run", "run.rig", "-a", "torch")["recorded_oom"]["bytes"] == 1 << 48
+
+    def test_a_leak_is_traced_to_its_line(self, torch):
+        kept = []
+        with allocrig.record("run.rig", device="cpu") as path:
+            for _ in range(20):
+                kept.append(torch.nn.functional.relu(torch.ones(MIB)))
+                line = sys._getframe().f_lineno - 1
+                allocrig.step()
+        (diagnosis,) = allocrig.diagnose(path).rows
+        assert diagnosis["verdict"] == "leak"
+        site = diagnosis["findings"][0]["site"]
+        assert (site["file"], site["line"]) == (__file__, line)
+
+    @pytest.mark.parametrize(
+        ("path", "message"),
+        [("no/run.rig", "cannot write it"), (".", "a folder"), ("run.txt", "which format")],
+    )
+    def test_a_bad_path_is_refused_before_the_block(self, tmp_path, path, message):
+        with pytest.raises(allocrig.Error, match=message), allocrig.record(path):
+            pytest.fail("the block ran")
+        assert not list(tmp_path.iterdir())
+
+    def test_recordings_do_not_nest(self, torch):
+        with allocrig.record("outer.csv", device="cpu") as path:
+            with pytest.raises(allocrig.Error, match="already running"):
+                allocrig.record("inner.rig", device="cpu").__enter__()
+            mebibytes(torch, 1)
+        assert large(path) == [("alloc", 1), ("free", 1)]
+
+
+class FakeCuda:
+    """torch.cuda with one GPU, whose history is a real recording."""
+
+    def __init__(self, program):
+        self.program = program
+        self.calls = []
+        self.waiting = []
+        self.memory = SimpleNamespace(_record_memory_history=self.history, _snapshot=self.snapshot)
+
+    def device_count(self):
+        return 1
+
+    def _lazy_call(self, function):
+        self.waiting.append(function)
+
+    def init(self):
+        while self.waiting:
+            self.waiting.pop()()
+
+    def history(self, enabled="all", context="all", stacks="all", max_entries=sys.maxsize):
+        self.calls.append((enabled, context, stacks, max_entries) if enabled else "off")
+
+    def snapshot(self):
+        self.calls.append("snapshot")
+        return pickle.loads(gzip.decompress(snapshot(self.program).read_bytes()))
+
+
+class TestCuda:
+    @pytest.fixture
+    def cuda(self, monkeypatch):
+        cuda = FakeCuda("frame_held.outofmemory")
+        monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, __version__="2.0.1"))
+        return cuda
+
+    def test_a_block_that_runs_out_of_memory(self, cuda):
+        def train():
+            assert cuda.calls == []
+            cuda.init()
+            raise MemoryError
+
+        with pytest.raises(MemoryError), allocrig.record("run.rig", max_entries=99):
+            train()
+        assert cuda.calls == [("all", "all", "python", 99), "snapshot", "off"]
+        ours, original = rows("run", "run.rig", snapshot(cuda.program), "-a", "torch")
+        assert ours["recorded_oom"]
+        for key in ("trace_hash", "recorded_oom", "peak_reserved_bytes"):
+            assert ours[key] == original[key]
+
+    @pytest.mark.parametrize(
+        ("name", "written"), [("a.b.rig", "a.b.rank3.rig"), ("a.csv.gz", "a.rank3.csv.gz")]
+    )
+    def test_a_rank_has_its_own_file(self, cuda, monkeypatch, tmp_path, name, written):
+        monkeypatch.setenv("RANK", "3")
+        with allocrig.record(name):
+            cuda.init()
+            os.chdir("/")
+        assert os.listdir(tmp_path) == [written]
+
+    def test_a_block_that_never_uses_the_gpu(self, cuda):
+        with pytest.raises(allocrig.Error, match="never used CUDA"), allocrig.record("run.rig"):
+            pass
+        with (
+            pytest.warns(UserWarning, match="wrote no trace"),
+            pytest.raises(KeyError),
+            allocrig.record("run.rig"),
+        ):
+            raise KeyError
+        cuda.init()
+        assert cuda.calls == []
+
+    def test_old_pytorch_is_refused(self, cuda):
+        cuda.memory._record_memory_history = lambda enabled, device=None: None
+        with pytest.raises(allocrig.Error, match="2.1 or later, not 2.0.1"):
+            allocrig.record("run.rig").__enter__()
+
+
+class TestScripts:
+    def test_a_script_runs_as_it_would_alone(self, tmp_path):
+        (tmp_path / "job").mkdir()
+        (tmp_path / "job" / "sizes.py").write_text("BYTES = 5 << 20")
+        script = """
+            import sys, torch, sizes
+            kept = torch.empty(sizes.BYTES, dtype=torch.uint8)
+            print(__name__, sys.argv)
+            sys.exit(7)
+        """
+        (tmp_path / "job" / "train.py").write_text(textwrap.dedent(script))
+        command = ["-o", "run.csv", "--device", "cpu", "job/train.py", "-o", "x"]
+        done = python("-m", "allocrig", "record", *command, status=7)
+        assert done.stdout == "__main__ ['job/train.py', '-o', 'x']\n"
+        assert large(tmp_path / "run.csv") == [("alloc", 5)]
+
+    def test_torchrun_writes_every_rank_even_when_one_fails(self, tmp_path):
+        script = """
+            import os, pathlib, time, torch
+            rank = int(os.environ["RANK"])
+            kept = torch.empty((rank + 1) << 20, dtype=torch.uint8)
+            pathlib.Path(f"ready{rank}").touch()
+            while rank == 1 or not os.path.exists("ready1"):
+                time.sleep(0.05)
+            raise MemoryError
+        """
+        (tmp_path / "train.py").write_text(textwrap.dedent(script))
+        launch = ["torch.distributed.run", "--nproc_per_node=2", "--monitor_interval=0.1"]
+        launch += ["--redirects=1", "--tee=1"]  # The defaults fail in PyTorch 1.13 on Python 3.11.
+        loopback = ["--rdzv_backend=c10d", "--rdzv_endpoint=127.0.0.1:0"]
+        command = ["-m", "allocrig", "record", "-o", "run.csv", "--device=cpu", "train.py"]
+        python("-m", *launch, *loopback, *command, status=1)
+        for rank in (0, 1):
+            assert large(tmp_path / f"run.rank{rank}.csv") == [("alloc", rank + 1)]
+
+    def test_bad_usage(self, tmp_path):
+        (tmp_path / "train.py").touch()
+        for arguments, message in [
+            (["-o", "run.rig"], "name a script"),
+            (["-o", "run.rig", "missing.py"], "no such script"),
+            (["-o", "train.py", "train.py"], "will not be overwritten"),
+        ]:
+            assert message in python("-m", "allocrig", "record", *arguments, status=2).stderr
+
+    def test_other_commands_go_to_the_program_with_default_signals(self):
+        assert python("-m", "allocrig", "--version").stdout.startswith("allocrig 0.")
+        launcher = "from _allocrig_command import become_program; become_program()"
+        command = ["record", "-o", "sh.rig", "--", "sh", "-c", "kill -PIPE $$"]
+        python("-c", launcher, *command, status=128 + signal.SIGPIPE)
+
+    def test_importing_the_package_leaves_torch_alone(self):
+        python("-c", "import sys, allocrig; sys.exit('torch' in sys.modules)")
+
+
+class TestCommands:
+    def test_run_gives_the_programs_json(self):
+        specs = ["torch", "torch,expandable_segments:True"]
+        result = allocrig.run("growing_cat", allocator=specs, limit="4GiB", device=0)
+        VALIDATOR.validate(json.loads(json.dumps(result)))
+        expected = rows("run", "growing_cat", "-a", specs[0], "-a", specs[1], "--limit=4GiB")
+        for ours, theirs in zip(result.rows, expected, strict=True):
+            assert ours | {"throughput": 0} == theirs | {"throughput": 0}
+        assert "peak reserved" in str(result)
+
+    @pytest.mark.parametrize("command", ["diagnose", "tune"])
+    def test_the_others_do_too(self, command):
+        path = snapshot("view_pins_base")
+        assert getattr(allocrig, command)(path)["results"] == rows(command, path)
+
+    def test_a_refusal_is_an_error(self):
+        with pytest.raises(allocrig.Error, match="did you mean '--limit'"):
+            allocrig.run("growing_cat", limt=5)
+
+    def test_a_notebook_gets_the_report_in_a_frame(self, tmp_path):
+        name = "-<img src=x>.pickle.gz"
+        (tmp_path / name).symlink_to(snapshot("scoped_temp"))
+        result = allocrig.run(name, allocator="tlsf")
+        os.chdir("/")
+        tags = []
+        parser = HTMLParser()
+        parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+        parser.feed(result._repr_html_())
+        assert [tag for tag, _ in tags] == ["pre", "iframe"]
+        page = tags[1][1]["srcdoc"]
+        assert page.lower().startswith("<!doctype html")
+        assert "tlsf" in page
+
+
+class TestFixture:
+    SUITE = """
+        import collections, os, pytest, torch
+        pytestmark = pytest.mark.allocrig(device="cpu")
+
+        def work(memory, kept):
+            for _ in range(20):
+                kept.append(torch.ones(int(os.environ["ELEMENTS"])))
+                memory.step()
+
+        @pytest.mark.parametrize("name", ["a/b"])
+        def test_steady(allocrig_memory, name):
+            work(allocrig_memory, collections.deque(maxlen=1))
+
+        @pytest.mark.allocrig(tolerance="50%")
+        def test_tolerant(allocrig_memory):
+            work(allocrig_memory, collections.deque(maxlen=1))
+
+        def test_leaky(allocrig_memory):
+            work(allocrig_memory, [])
+    """
+
+    @pytest.fixture
+    def outcome(self, pytester, monkeypatch, torch):
+        # This loads all of PyTorch that is needed, which pytester would otherwise unload again.
+        with allocrig.record("warm.rig", device="cpu"):
+            pass
+        pytester.makepyfile(test_model=self.SUITE)
+
+        def run(elements, *arguments):
+            monkeypatch.setenv("ELEMENTS", str(elements))
+            monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+            return pytester.runpytest_inprocess("-p", "allocrig.pytest_plugin", *arguments)
+
+        return run
+
+    def test_a_leak_fails_and_names_its_line(self, outcome):
+        result = outcome(MIB, "-k", "leaky")
+        result.assert_outcomes(failed=1)
+        result.stdout.fnmatch_lines(["*The test leaks memory*", "*test_model.py:6*"])
+
+    def test_growth_fails_until_the_baseline_is_updated(self, outcome, pytester):
+        steady = ("-k", "not leaky")
+        outcome(MIB, *steady).assert_outcomes(passed=2, warnings=2)
+        stored = sorted(os.listdir(pytester.path / "allocrig-baselines" / "test_model"))
+        assert stored == ["test_steady[a%2Fb].json", "test_tolerant.json"]
+        outcome(MIB, *steady).assert_outcomes(passed=2, warnings=0)
+        grown = outcome(MIB * 5 // 4, *steady)
+        grown.assert_outcomes(passed=1, failed=1)
+        grown.stdout.fnmatch_lines(["*needs more memory than*", "*--allocrig-update*"])
+        outcome(MIB * 5 // 4, *steady, "--allocrig-update").assert_outcomes(passed=2)
+        outcome(MIB * 5 // 4, *steady).assert_outcomes(passed=2)
