@@ -148,6 +148,17 @@ def test_a_bounded_buffer_is_no_leak(program, capacity):
     assert program.diagnose()["verdict"] == "healthy"
 
 
+def test_a_queue_that_ends_on_a_high_is_no_leak(program):
+    queue = []
+    for length in (0, 1, 2, 4, 5, 3, 1, 0, 2, 4, 1, 0, 0, 1, 3, 5, 4, 6, 8, 10, 9, 11, 12, 12):
+        program.train_step()
+        queue += [program.new(MIB, 20) for _ in range(length - len(queue))]
+        program.drop(*queue[: len(queue) - length])
+        del queue[: len(queue) - length]
+    program.train_step()
+    assert "leak" not in kinds(program.diagnose())
+
+
 def test_warm_up_state_and_a_late_workspace_are_no_leak(program):
     for step in range(12):
         program.train_step()

@@ -25,17 +25,19 @@ static bool is_material(uint64_t waste_bytes, uint64_t reserved_bytes) {
            waste_bytes >= MAX(LARGE_WASTE_BYTES, reserved_bytes / 10);
 }
 
-/* A free block that could serve any request is room to grow, as in a heap of a fixed size. */
-static uint64_t headroom_bytes(const rig_inquiry *inquiry) {
-    uint64_t free_bytes = inquiry->diagnosis->peak.split.largest_free_bytes;
-    if (free_bytes == RIG_UNKNOWN || free_bytes < inquiry->waste_bytes / 2)
-        return 0;
+/* Waste that lies in one segment with room for any request is a heap of a fixed size that has yet
+ * to fill. A late history may have inherited such a segment from a request that it never shows. */
+static bool is_room_to_grow(const rig_inquiry *inquiry) {
+    const rig_moment *peak = &inquiry->diagnosis->peak;
+    if (inquiry->trace->recording.starts_late ||
+        peak->pinned[0].bytes < inquiry->waste_bytes - inquiry->waste_bytes / 10)
+        return false;
     for (size_t i = 0; i < inquiry->trace->events.count; i++) {
-        if (inquiry->trace->events.items[i].bytes > free_bytes / 2)
-            return 0;
+        const rig_event *event = &inquiry->trace->events.items[i];
+        if (event->kind == RIG_EVENT_ALLOC && event->bytes > peak->split.largest_free_bytes / 2)
+            return false;
     }
-    /* A late history may have inherited it from a request that it never shows. */
-    return inquiry->trace->recording.starts_late ? 0 : free_bytes;
+    return true;
 }
 
 static bool peak_of(const rig_job *job, uint64_t *peak_reserved_bytes, GError **error) {
@@ -207,8 +209,8 @@ bool rig_find_fragmentation(rig_inquiry *inquiry, GError **error) {
     rig_finding *finding = NULL;
     if (failed_with_room(inquiry))
         finding = report_failure(inquiry);
-    else if (is_material(rig_excess(inquiry->waste_bytes, headroom_bytes(inquiry)),
-                         inquiry->unbounded.outcome.peak.reserved_bytes))
+    else if (is_material(inquiry->waste_bytes, inquiry->unbounded.outcome.peak.reserved_bytes) &&
+             !is_room_to_grow(inquiry))
         finding = report_waste(inquiry);
     if (!finding)
         return true;

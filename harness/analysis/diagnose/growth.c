@@ -65,7 +65,7 @@ static bool keeps_rising(const series *figure, uint32_t last_step) {
         return false;
     uint64_t gain = figure->high - figure->at_first_rise;
     uint64_t late_gain = figure->high - figure->halfway;
-    bool outgrows_its_swings = gain >= 2 * figure->deepest_fall;
+    bool outgrows_its_swings = gain >= 3 * figure->deepest_fall;
     bool has_not_stopped =
         last_step - figure->last_rise <= 2 * (uint64_t)(figure->longest_wait - 1) + last_step / 20;
     bool has_not_slowed = late_gain && (double)late_gain >= 0.3 * (double)gain;
