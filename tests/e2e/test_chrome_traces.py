@@ -110,6 +110,13 @@ def test_enclosing_spans_on_the_thread_are_the_stack(saved):
     ]
 
 
+def test_an_annotation_outlives_the_call_that_starts_it(saved):
+    events = [span("torch.py(1): enter", 0, 2, "python_function"), span("ProfilerStep#7", 1, 9)]
+    lines = as_rows(saved([*events, memory(1.5, 512, 0x100), memory(5, 512, 0x200)]))
+    stacks = [line["stack"] for line in lines if line["op"] == "stack"]
+    assert stacks == ["??:0:ProfilerStep|torch.py:1:enter", "??:0:ProfilerStep"]
+
+
 OPTIMIZERS = [span("Optimizer.step#A", 0, 1.5), span("Optimizer.step#B", 2, 2.5)]
 PROFILER = [span("ProfilerStep#1", 0, 2.5), span("ProfilerStep#1", 1, 4, "gpu_user_annotation")]
 

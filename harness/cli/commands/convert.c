@@ -80,9 +80,10 @@ static bool cut(GPtrArray *traces, rig_window asked, GError **error) {
         rig_trace_free(trace);
         traces->pdata[i++] = part;
     }
-    if (traces->len == 0)
-        return rig_bad_input(error, "%s", first_reason->message);
-    return rig_drop_unused_stacks(traces, error);
+    if (traces->len > 0)
+        return rig_drop_unused_stacks(traces, error);
+    g_propagate_error(error, g_steal_pointer(&first_reason));
+    return false;
 }
 
 static bool convert(const char *const *operands, GError **error) {

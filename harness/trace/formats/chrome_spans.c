@@ -46,7 +46,10 @@ static uint32_t add_frame(rig_stacks *stacks, const char *raw_name) {
         return rig_stacks_add_frame(
             stacks, &(rig_frame){name, closer + 3, (uint32_t)MIN(line, UINT32_MAX)});
     }
-    /* The address in `<built-in method add of Tensor object at 0x7f00>` would split one site. */
+    /* A step's number would split one site into many, as would the address in
+     * `<built-in method add of Tensor object at 0x7f00>`. */
+    if (g_str_has_prefix(name, "ProfilerStep#"))
+        *strchr(name, '#') = '\0';
     char *address = name[0] == '<' ? strstr(name, " at 0x") : NULL;
     if (address)
         g_strlcpy(address, ">", 2);
@@ -56,7 +59,9 @@ static uint32_t add_frame(rig_stacks *stacks, const char *raw_name) {
 typedef struct {
     int64_t end_ns;
     uint32_t name;
-    uint32_t stack; /* Of which it is the innermost frame; RIG_NO_STACK until that is needed. */
+    /* The stack of which it is the innermost frame, or RIG_NO_STACK until that is needed. */
+    uint32_t stack;
+    int64_t stack_end_ns;
 } open_span;
 
 typedef RIG_ARRAY(open_span) thread_state;
@@ -95,19 +100,24 @@ static uint32_t stack_of(sweeper *state, const rig_chrome_request *request) {
     if (thread->count == 0)
         return RIG_NO_STACK;
     open_span *innermost = &thread->items[thread->count - 1];
-    if (innermost->stack != RIG_NO_STACK)
+    if (innermost->stack != RIG_NO_STACK && request->time_ns <= innermost->stack_end_ns)
         return innermost->stack;
 
     uint32_t frames[MAX_STACK_DEPTH];
-    size_t depth = MIN(thread->count, MAX_STACK_DEPTH);
-    for (size_t i = 0; i < depth; i++) {
-        uint32_t name = (innermost - i)->name;
-        uint32_t *known = &state->frames[name];
+    size_t depth = 0;
+    innermost->stack_end_ns = innermost->end_ns;
+    for (size_t i = 0; i < MIN(thread->count, MAX_STACK_DEPTH); i++) {
+        const open_span *span = innermost - i;
+        /* Spans do not always nest: an annotation outlives the call that starts it. */
+        if (span->end_ns < request->time_ns)
+            continue;
+        innermost->stack_end_ns = MIN(innermost->stack_end_ns, span->end_ns);
+        uint32_t *known = &state->frames[span->name];
         if (*known == 0)
-            *known = add_frame(state->stacks, rig_interned(&state->profile->names, name)) + 1;
+            *known = add_frame(state->stacks, rig_interned(&state->profile->names, span->name)) + 1;
         if (*known == 0)
             return RIG_ABSENT;
-        frames[i] = *known - 1;
+        frames[depth++] = *known - 1;
     }
     return innermost->stack = rig_stacks_add(state->stacks, frames, depth);
 }
