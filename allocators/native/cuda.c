@@ -27,6 +27,7 @@ struct rig_allocator {
     const rig_cuda_api *api;
     rig_target *target;
     rig_cu_pool pool; /* NULL for cuda-malloc. */
+    _Atomic rig_cu_result fault;
 };
 
 /* Calls may come from any thread, so each makes the context current. */
@@ -35,10 +36,17 @@ static const rig_cuda_api *enter(const rig_allocator *cuda) {
     return cuda->api;
 }
 
-static rig_status status_of(rig_cu_result result) {
+static rig_status status_of(rig_allocator *cuda, rig_cu_result result) {
     if (result == RIG_CU_SUCCESS)
         return RIG_OK;
-    return result == RIG_CU_OUT_OF_MEMORY ? RIG_OUT_OF_MEMORY : RIG_UNAVAILABLE;
+    if (result == RIG_CU_OUT_OF_MEMORY)
+        return RIG_OUT_OF_MEMORY;
+    cuda->fault = result;
+    return RIG_UNAVAILABLE;
+}
+
+static void explain(rig_allocator *cuda, rig_message *why) {
+    rig_cuda_status(cuda->fault, cuda->pool ? "cuMemAllocFromPoolAsync" : "cuMemAlloc", why);
 }
 
 static rig_status check(const rig_value *values, rig_message *why) {
@@ -70,7 +78,7 @@ static rig_status allocate(rig_allocator *cuda, uint64_t bytes, const rig_origin
     rig_cu_address address = 0;
     rig_cu_result result = bytes ? enter(cuda)->MemAlloc(&address, bytes) : RIG_CU_SUCCESS;
     *block = (rig_block){address, bytes};
-    return status_of(result);
+    return status_of(cuda, result);
 }
 
 static void free_block(rig_allocator *cuda, const rig_block *block, const rig_origin *origin) {
@@ -107,7 +115,7 @@ static rig_status allocate_async(rig_allocator *cuda, uint64_t bytes, const rig_
                                ? enter(cuda)->MemAllocFromPoolAsync(&address, bytes, cuda->pool, stream)
                                : RIG_CU_SUCCESS;
     *block = (rig_block){address, bytes, stream};
-    return status_of(result);
+    return status_of(cuda, result);
 }
 
 static void free_async(rig_allocator *cuda, const rig_block *block, const rig_origin *origin) {
@@ -140,6 +148,7 @@ const rig_allocator_table rig_cuda_malloc_allocator = {
     .allocate = allocate,
     .free = free_block,
     .check = check,
+    .explain = explain,
 };
 
 const rig_allocator_table rig_cuda_async_allocator = {
@@ -156,6 +165,7 @@ const rig_allocator_table rig_cuda_async_allocator = {
     .allocate = allocate_async,
     .free = free_async,
     .check = check,
+    .explain = explain,
     .flush = flush_async,
     .reserved_bytes = reserved_async,
 };

@@ -46,3 +46,7 @@ const rig_cuda_api *rig_cuda_load(rig_message *why) {
     *why = load_failure;
     return load_failure.text[0] ? NULL : &api;
 }
+
+bool rig_cuda_started(void) {
+    return api.Init && !load_failure.text[0];
+}

@@ -6,6 +6,7 @@
 #define ALLOCRIG_NATIVE_CUDA_API_H
 
 #include <allocrig/status.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef unsigned rig_cu_result;
@@ -106,6 +107,9 @@ typedef struct {
 /* Loads and starts the driver, once for the process. Returns NULL, and says why, if there is no
  * driver or no GPU. */
 const rig_cuda_api *rig_cuda_load(rig_message *why);
+
+/* Says whether this process has started the driver, after which its forks cannot use it. */
+bool rig_cuda_started(void);
 
 /* Turns the result of the named call into a status, and says what went wrong. */
 rig_status rig_cuda_status(rig_cu_result result, const char *call, rig_message *why);

@@ -12,6 +12,7 @@
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <cstdio>
+#include <cstring>
 #include <memory>
 #include <set>
 #include <string>
@@ -37,20 +38,24 @@ const rig_option options[] = {
     {},
 };
 
+rig_message last_failure;
+
 /* No exception may cross into C. */
-template <typename Work> rig_status guarded(Work work, rig_message *why = nullptr) {
+template <typename Work> rig_status guarded(Work work, rig_message *why = &last_failure) {
     try {
         work();
         return RIG_OK;
     } catch (const c10::OutOfMemoryError &) {
         return RIG_OUT_OF_MEMORY;
     } catch (const std::exception &error) {
-        std::string text = error.what();
-        if (why)
-            std::snprintf(why->text, sizeof why->text, "%s",
-                          text.substr(0, text.find('\n')).c_str());
+        int line_length = static_cast<int>(std::strcspn(error.what(), "\n"));
+        std::snprintf(why->text, sizeof why->text, "%.*s", line_length, error.what());
         return RIG_UNAVAILABLE;
     }
+}
+
+void explain(rig_allocator *, rig_message *why) {
+    *why = last_failure;
 }
 
 void configure(const rig_value *values) {
@@ -174,6 +179,7 @@ const rig_allocator_table table = {
     .flush = flush,
     .retire_pool = retire_pool,
     .reserved_bytes = reserved_bytes,
+    .explain = explain,
 };
 
 } // namespace

@@ -52,7 +52,9 @@ static bool allow_for_empty_start(const rig_job *job, rig_evaluation *evaluation
 }
 
 bool rig_job_needs_isolation(const rig_job *job) {
-    return job->allocator->foreign || !job->target->driver->simulated;
+    const rig_driver *driver = job->target->driver;
+    return (job->allocator->foreign || !driver->simulated) &&
+           !(driver->bound_to_process && driver->bound_to_process());
 }
 
 typedef struct {

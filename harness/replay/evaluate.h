@@ -19,7 +19,8 @@ typedef struct {
 } rig_evaluation;
 
 /* Says whether the job runs in a child process: foreign code does, and so does anything on a real
- * target, whose figures are those of the whole process. */
+ * target, whose figures are those of the whole process. Once this process has opened a GPU itself,
+ * jobs on it have to stay here. */
 bool rig_job_needs_isolation(const rig_job *job);
 
 /* Does the work in a child process if the job needs one, and else here. `result` is plain data,

@@ -272,9 +272,14 @@ bool rig_replay_outcome(const rig_replay *replay, rig_outcome *outcome, GError *
     outcome->driver = *replay->counters;
     if (replay->table->kind == RIG_KIND_NATIVE)
         outcome->driver.calls = outcome->driver.page_moves = RIG_UNKNOWN;
-    return rig_device_check(replay->device, error) &&
-           (replay->failure == RIG_OUT_OF_MEMORY ||
-            rig_check_status(replay->failure, replay->job.allocator->text, NULL, error));
+    if (!rig_device_check(replay->device, error))
+        return false;
+    if (replay->failure == RIG_OK || replay->failure == RIG_OUT_OF_MEMORY)
+        return true;
+    rig_message why = {0};
+    if (replay->table->explain)
+        replay->table->explain(replay->allocator, &why);
+    return rig_check_status(replay->failure, replay->job.allocator->text, &why, error);
 }
 
 bool rig_replay_whole(const rig_job *job, rig_outcome *outcome, GError **error) {

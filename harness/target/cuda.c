@@ -213,5 +213,6 @@ const rig_driver rig_cuda_driver = {
     .close = close_cuda,
     .call = call_cuda,
     .present = present,
+    .bound_to_process = rig_cuda_started,
     .probe = probe_cuda,
 };

@@ -81,6 +81,8 @@ typedef struct {
     double (*seconds)(const rig_call *call);
     /* May be NULL. Says whether this machine has such a device. */
     bool (*present)(rig_message *why);
+    /* May be NULL. Says whether this process has used the device, so that its forks cannot. */
+    bool (*bound_to_process)(void);
     /* For every driver that is not simulated. */
     rig_status (*probe)(rig_driver_state *state, rig_probe *probe, rig_message *why);
     /* May be NULL. Uses a block as a program would, leaving its bytes as they are. Thread-safe. */

@@ -144,6 +144,8 @@ typedef struct {
     /* For a native allocator: how much memory it holds. Without this hook, the harness asks the
      * system. */
     uint64_t (*reserved_bytes)(rig_allocator *allocator);
+    /* Says why the last call failed, where that was not for lack of memory. */
+    void (*explain)(rig_allocator *allocator, rig_message *why);
 } rig_allocator_table;
 
 /* Opens the initialiser of a table. */
