@@ -1,13 +1,10 @@
 /* size-classes: a whole allocator plugin. docs/plugins.md goes through it.
- *
  * Algorithm. A request is rounded up to a power of two, and gets a region of its own from the
  * target. Freed blocks wait in one list for each size, for the next request on the same stream.
  * Source. Segregated free lists, as in Kingsley's malloc for 4.2BSD.
  * Worst case. It wastes up to half of each block, and one size never serves another. */
 #include <allocrig/allocator.h>
 #include <stdlib.h>
-
-enum { SIZES = 64 };
 
 /* The books stay outside the managed memory, which may be on a GPU, or only imagined. */
 typedef struct region {
@@ -19,8 +16,7 @@ typedef struct region {
 struct rig_allocator {
     rig_target *target;
     uint64_t smallest_bytes;
-    region *free_lists[SIZES];
-    region *newest;
+    region *free_lists[64], *newest;
 };
 
 static const rig_option options[] = {
@@ -49,6 +45,9 @@ static void destroy(rig_allocator *self) {
 
 static rig_status allocate(rig_allocator *self, uint64_t bytes, const rig_origin *origin,
                            rig_block *block) {
+    *block = (rig_block){0};
+    if (bytes == 0)
+        return RIG_OK;
     unsigned size = 0;
     while (UINT64_C(1) << size < bytes || UINT64_C(1) << size < self->smallest_bytes)
         size++;
@@ -76,6 +75,8 @@ static rig_status allocate(rig_allocator *self, uint64_t bytes, const rig_origin
 static void free_block(rig_allocator *self, const rig_block *block, const rig_origin *origin) {
     (void)origin;
     region *freed = block->handle;
+    if (!freed)
+        return;
     region **list = &self->free_lists[__builtin_ctzll(freed->bytes)];
     freed->next_free = *list;
     *list = freed;

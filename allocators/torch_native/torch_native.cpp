@@ -17,6 +17,12 @@
 #include <set>
 #include <string>
 
+/* Releases that have this header need its cache filled before a segment can expand. */
+#if __has_include(<c10/cuda/PeerToPeerAccess.h>)
+#include <c10/cuda/PeerToPeerAccess.h>
+#define HAS_PEER_CACHE
+#endif
+
 namespace caching = c10::cuda::CUDACachingAllocator;
 
 struct rig_allocator {
@@ -91,6 +97,9 @@ rig_status create(const rig_allocator_setup *setup, rig_allocator **torch, rig_m
         made->gpu = static_cast<c10::DeviceIndex>(setup->target->gpu);
         configure(setup->values);
         caching::init(c10::cuda::device_count_ensure_non_zero());
+#ifdef HAS_PEER_CACHE
+        c10::cuda::detail::init_p2p_access_cache(c10::cuda::device_count());
+#endif
         enter(made.get());
         if (setup->limit_bytes < setup->target->device_bytes)
             caching::setMemoryFraction(static_cast<double>(setup->limit_bytes) /

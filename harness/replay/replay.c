@@ -242,6 +242,9 @@ size_t rig_replay_position(const rig_replay *replay) {
 
 rig_usage rig_replay_usage(const rig_replay *replay) {
     rig_usage usage = replay->outcome.now;
+    /* The last reading of a native allocator may be older than its newest blocks. */
+    if (replay->table->kind == RIG_KIND_NATIVE)
+        usage.reserved_bytes = MAX(usage.reserved_bytes, usage.requested_bytes);
     usage.reserved_bytes += replay->counters->reserved_bytes;
     return usage;
 }

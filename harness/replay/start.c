@@ -127,11 +127,17 @@ bool rig_replay_start(rig_replay *replay, GError **error) {
     return open_parts(replay, false, error);
 }
 
+/* It outlives the replay, and the next one in this process should not inherit its memory. */
+static void empty_native(rig_replay *replay) {
+    rig_replay_rewind(replay);
+    if (replay->table->flush)
+        replay->table->flush(replay->allocator);
+}
+
 void rig_replay_shut_down(rig_replay *replay) {
     if (replay->created) {
-        /* malloc has no call that frees everything. */
         if (replay->table->kind == RIG_KIND_NATIVE)
-            rig_replay_rewind(replay);
+            empty_native(replay);
         rig_target *target = rig_device_target(replay->device);
         target->synchronize(target);
         replay->table->destroy(replay->allocator);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from devices import SANITIZED, SMALL, each, environment, write_trace
-from rig import BUILD, PROGRAM, ROOT, refusal, row, rows
+from rig import BUILD, PROGRAM, ROOT, allocrig, refusal, row, rows
 
 EXAMPLE = BUILD / "lib" / "allocrig" / "size_classes.so"
 AWKWARD = BUILD / "tests" / "awkward_plugin.so"
@@ -22,6 +22,10 @@ def test_the_example_runs_with_its_option(tmp_path, target):
     plain, coarse = rows("run", write_trace(tmp_path, REUSE), "-t", target, *allocators)
     assert (plain["allocator"], plain["peak_reserved_bytes"]) == ("size-classes", 1024 + 8192)
     assert coarse["peak_reserved_bytes"] == 2 * 16384
+
+
+def test_the_example_passes_stress(tmp_path):
+    allocrig("stress", "-a", EXAMPLE, "--events", 3000, cwd=tmp_path)
 
 
 def test_the_example_is_short_and_list_describes_it():

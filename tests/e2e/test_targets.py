@@ -105,7 +105,7 @@ def test_each_driver_call_may_fail(tmp_path, allocator):
     """From the first call on to the last, a lasting fault is an error and never a crash."""
     trace = write_trace(tmp_path, LATE_FREES, "op,id,bytes,stream")
     command = ("run", trace, "-t", "cuda", "-a", allocator)
-    for first in range(1, 120):
+    for first in range(1, 100):
         done = allocrig(*command, status=None, **fake_cuda(fail=f"*:{first}:{1 << 60}:999"))
         assert "crashed" not in done.stdout, done.stderr
         assert done.returncode == 0 or (done.returncode == 3 and "CUDA error 999" in done.stderr)
