@@ -22,19 +22,9 @@
     ROW(cuda_malloc)                                                                               \
     ROW(cuda_async)
 
-/* Weak, so that a build may leave an allocator's file out. */
-#define DECLARE(name) extern const rig_allocator_table rig_##name##_allocator __attribute__((weak));
+#define DECLARE(name) extern const rig_allocator_table rig_##name##_allocator;
 #define ADDRESS(name) &rig_##name##_allocator,
 
 ALLOCATORS(DECLARE)
 
-const rig_allocator_table *rig_builtin_allocators[] = {ALLOCATORS(ADDRESS) NULL};
-
-__attribute__((constructor)) static void close_gaps(void) {
-    size_t count = 0;
-    for (size_t i = 0; i < sizeof rig_builtin_allocators / sizeof *rig_builtin_allocators; i++) {
-        if (rig_builtin_allocators[i])
-            rig_builtin_allocators[count++] = rig_builtin_allocators[i];
-    }
-    rig_builtin_allocators[count] = NULL;
-}
+const rig_allocator_table *const rig_builtin_allocators[] = {ALLOCATORS(ADDRESS) NULL};

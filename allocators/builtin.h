@@ -5,6 +5,6 @@
 #include <allocrig/allocator.h>
 
 /* In the order that `list` shows them. Ends with NULL. */
-extern const rig_allocator_table *rig_builtin_allocators[];
+extern const rig_allocator_table *const rig_builtin_allocators[];
 
 #endif

@@ -17,25 +17,32 @@
     ROW(stress)                                                                                    \
     ROW(convert)                                                                                   \
     ROW(record)                                                                                    \
-    ROW(list)
+    ROW(list)                                                                                      \
+    ROW(manual)
 
-/* Weak, so that a build may leave a command's file out. */
-#define DECLARE(name) extern const rig_command rig_##name##_command __attribute__((weak));
+#define DECLARE(name) extern const rig_command rig_##name##_command;
 #define ADDRESS(name) &rig_##name##_command,
 
 COMMANDS(DECLARE)
 
-static const rig_command *const commands[] = {COMMANDS(ADDRESS)};
+const rig_command *const rig_commands[] = {COMMANDS(ADDRESS) NULL};
+
+GOptionEntry *rig_command_options(const rig_command *command) {
+    GArray *all = g_array_new(true, true, sizeof(GOptionEntry));
+    for (const GOptionEntry *const *table = command->options; *table; table++) {
+        for (const GOptionEntry *entry = *table; entry->long_name; entry++)
+            g_array_append_vals(all, entry, 1);
+    }
+    return (GOptionEntry *)g_array_free(all, false);
+}
 
 static int show_overview(GError **error) {
     g_autoptr(GString) text = g_string_new(
         "Replays allocation traces against allocators, to the byte and without a GPU.\n\n"
         "Usage: allocrig COMMAND [OPTION...] [ARGUMENT...]\n\n");
     g_autoptr(rig_table) table = rig_table_new("ll");
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i])
-            rig_table_add(table, commands[i]->name, commands[i]->summary);
-    }
+    for (const rig_command *const *command = rig_commands; *command; command++)
+        rig_table_add(table, (*command)->name, (*command)->summary);
     rig_table_render(table, "  ", text);
     g_string_append(text, "\n`allocrig COMMAND --help` describes one command.\n");
     return rig_print(text->str, error) ? RIG_EXIT_DONE : RIG_EXIT_ERROR;
@@ -43,12 +50,10 @@ static int show_overview(GError **error) {
 
 static const rig_command *find_command(const char *name, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (!commands[i])
-            continue;
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-        g_ptr_array_add(names, (char *)commands[i]->name);
+    for (const rig_command *const *command = rig_commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        g_ptr_array_add(names, (char *)(*command)->name);
     }
     rig_unknown_name("command", name, names, error);
     return NULL;
@@ -57,10 +62,9 @@ static const rig_command *find_command(const char *name, GError **error) {
 static void refuse_option(const rig_command *command, const char *argument, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(names, g_strdup("--help"));
-    for (const GOptionEntry *const *table = command->options; *table; table++) {
-        for (const GOptionEntry *entry = *table; entry->long_name; entry++)
-            g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
-    }
+    g_autofree GOptionEntry *options = rig_command_options(command);
+    for (const GOptionEntry *entry = options; entry->long_name; entry++)
+        g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
     g_autofree char *typed = g_strndup(argument, strcspn(argument, "="));
     rig_unknown_name("option", typed, names, error);
 }
@@ -96,8 +100,8 @@ static int run_command(const rig_command *command, char **arguments, GError **er
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, command->details);
     g_option_context_set_ignore_unknown_options(context, true);
-    for (const GOptionEntry *const *table = command->options; *table; table++)
-        g_option_context_add_main_entries(context, *table, NULL);
+    g_autofree GOptionEntry *options = rig_command_options(command);
+    g_option_context_add_main_entries(context, options, NULL);
 
     g_auto(GStrv) rest = g_strdupv(arguments);
     if (!g_option_context_parse_strv(context, &rest, error))

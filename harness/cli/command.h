@@ -30,6 +30,12 @@ typedef struct {
     int (*run)(const char *const *operands, GError **error);
 } rig_command;
 
+/* Ends with NULL. */
+extern const rig_command *const rig_commands[];
+
+/* Returns all of a command's options as one table. */
+GOptionEntry *rig_command_options(const rig_command *command);
+
 /* Finds the command that the arguments name, parses its options and runs it. */
 int rig_dispatch(char **arguments, GError **error);
 

@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from common import (
-    MIB, PROGRAM, REAL_MODELS, baseline_rate, cost, load_snapshot, print_table, requests_csv, rows, snapshot,
+    MIB,
+    PROGRAM,
+    REAL_MODELS,
+    baseline_rate,
+    cost,
+    load_snapshot,
+    print_table,
+    requests_csv,
+    rows,
+    snapshot,
 )
 
 ROUNDS = 5
@@ -20,7 +29,10 @@ PICKLE_LOAD = "import os, pickle, sys; kept = pickle.load(open(sys.argv[1], 'rb'
 def race(path: Path, requests: str, rounds: int = ROUNDS) -> tuple[float, float]:
     """Returns the best events per second of `torch` and of the baseline, timed in turn."""
     pairs = [
-        (rows("run", path, "-a", "torch")[0]["throughput"]["events_per_second"], baseline_rate(requests))
+        (
+            rows("run", path, "-a", "torch")[0]["throughput"]["events_per_second"],
+            baseline_rate(requests),
+        )
         for _ in range(rounds)
     ]
     return max(ours for ours, _ in pairs), max(theirs for _, theirs in pairs)
@@ -47,7 +59,10 @@ def replay_speed(folder: Path) -> None:
     rates["a million blocks live"] = race(crowded, crowded.read_text(), rounds=1)
     print_table(
         ["Trace", "`torch`, ns per event", "Baseline, ns per event", "Ratio"],
-        [[name, f"{1e9 / a:.1f}", f"{1e9 / b:.1f}", f"{a / b:.1f}x"] for name, (a, b) in rates.items()],
+        [
+            [name, f"{1e9 / a:.1f}", f"{1e9 / b:.1f}", f"{a / b:.1f}x"]
+            for name, (a, b) in rates.items()
+        ],
     )
 
 

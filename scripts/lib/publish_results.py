@@ -107,7 +107,11 @@ def page(quick: Row, full: Row) -> str:
     peaks = table(
         ["Recording", "Live", *(f"`{name}`" for name in by_allocator)],
         (
-            [trace, f"{max(row['peak_live_bytes'] for row in rows) / MIB:,.0f}", *map(reserved, rows)]
+            [
+                trace,
+                f"{max(row['peak_live_bytes'] for row in rows) / MIB:,.0f}",
+                *map(reserved, rows),
+            ]
             for trace, rows in by_trace.items()
         ),
     )

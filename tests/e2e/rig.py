@@ -28,8 +28,12 @@ def load_schema():
         schema["$defs"].update(json.loads(path.read_text()))
         schema["allOf"].append(
             {
-                "if": {"properties": {"context": {"properties": {"command": {"const": path.stem}}}}},
-                "then": {"properties": {"results": {"items": {"$ref": f"#/$defs/{path.stem}_row"}}}},
+                "if": {
+                    "properties": {"context": {"properties": {"command": {"const": path.stem}}}}
+                },
+                "then": {
+                    "properties": {"results": {"items": {"$ref": f"#/$defs/{path.stem}_row"}}}
+                },
             }
         )
     return schema

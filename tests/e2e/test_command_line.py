@@ -16,7 +16,11 @@ def test_the_main_job(tmp_path):
     output = tmp_path / "out.json"
     allocators = ["torch", "torch,expandable_segments:True"]
     table = allocrig(
-        "run", "gpt2_varlen_train.pickle.gz", *(f"--allocator={a}" for a in allocators), "--json", output
+        "run",
+        "gpt2_varlen_train.pickle.gz",
+        *(f"--allocator={a}" for a in allocators),
+        "--json",
+        output,
     ).stdout
     assert [line.split()[:4] for line in table.splitlines()[2:5]] == [
         ["(recorded)", "3.71", "GiB", "26.3%"],
@@ -48,7 +52,13 @@ def test_direct_and_null():
 
 @pytest.mark.parametrize(
     ("typed", "size"),
-    [("24GiB", 24 * GIB), ("31.75 GiB", 32512 * MIB), ("80G", 80 * GIB), ("512mb", 512 * MIB), ("9007199254740993", 2**53 + 1)],
+    [
+        ("24GiB", 24 * GIB),
+        ("31.75 GiB", 32512 * MIB),
+        ("80G", 80 * GIB),
+        ("512mb", 512 * MIB),
+        ("9007199254740993", 2**53 + 1),
+    ],
 )
 def test_sizes_as_people_type_them(typed, size):
     assert row("run", SMALL, "-a", "torch", "--limit", typed)["limit_bytes"] == size

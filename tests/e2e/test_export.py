@@ -62,7 +62,9 @@ def test_perfetto_gets_counters_and_a_slice_for_each_block(tmp_path):
 
 def test_what_cannot_be_exported_leaves_no_file(tmp_path):
     assert ".json for Perfetto" in refusal("run", "scoped_temp", "--export", tmp_path / "x.txt")
-    assert "cannot be" in refusal("run", "scoped_temp", "-a", "null", "--export", tmp_path / "x.json")
+    assert "cannot be" in refusal(
+        "run", "scoped_temp", "-a", "null", "--export", tmp_path / "x.json"
+    )
     assert list(tmp_path.iterdir()) == []
 
 

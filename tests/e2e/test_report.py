@@ -78,7 +78,9 @@ def test_a_state_without_history_still_has_its_segments(show, tmp_path):
 def test_result_files_give_comparisons_and_trends(show, tmp_path):
     for name in ("monday", "tuesday"):
         allocators = ["-a", "torch", "-a", "direct", "-a", "null"]
-        allocrig("run", "scoped_temp", *allocators, "-t", "metal", "--json", tmp_path / f"{name}.json")
+        allocrig(
+            "run", "scoped_temp", *allocators, "-t", "metal", "--json", tmp_path / f"{name}.json"
+        )
     page = show(tmp_path / "monday.json", tmp_path / "tuesday.json")
     assert page.locator("h2").all_inner_texts() == ["Trend", "Waste against speed in tuesday"]
     assert "metal (simulated)" in page.inner_text("table")

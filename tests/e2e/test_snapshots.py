@@ -108,7 +108,10 @@ def test_a_pool_named_on_entries_is_private_until_released(tmp_path):
     ]
     path = save(tmp_path, {"segments": [segment(32 * MIB, 20 * MIB)], "device_traces": [history]})
     replayed = row("run", path, "-a", "torch")
-    assert (replayed["peak_reserved_bytes"], replayed["final_reserved_bytes"]) == (40 * MIB, 20 * MIB)
+    assert (replayed["peak_reserved_bytes"], replayed["final_reserved_bytes"]) == (
+        40 * MIB,
+        20 * MIB,
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,7 +205,10 @@ FAULTS = {
     "other size": (with_history(*freed(0, MIB)), "entry 5: 1048576 bytes are freed where"),
     "negative": (with_history(entry("alloc", 8 * MIB, -1)), "entry 5: 'size' is negative"),
     "65 bits": (with_history(entry("alloc", 8 * MIB, 1 << 64)), "too large"),
-    "sum overflows": (with_history(*(entry("alloc", n * MIB, 1 << 62) for n in range(5, 10))), "2^62"),
+    "sum overflows": (
+        with_history(*(entry("alloc", n * MIB, 1 << 62) for n in range(5, 10))),
+        "2^62",
+    ),
     "text size": (with_history(entry("alloc", 8 * MIB, "1")), "not a whole number"),
     "no action": (with_history(7), "entry 5: it is not a dict"),
     "bad frames": (with_history(entry("alloc", 8 * MIB, 1, frames=3)), "'frames' is not a list"),

@@ -32,7 +32,10 @@ def test_the_best_is_as_good_as_any_measured(program):
 def test_the_smallest_cap_fits_and_the_step_below_does_not():
     for candidate in row("tune", snapshot("growing_cat"))["candidates"]:
         cap = candidate["smallest_limit_bytes"]
-        fits = [replay("growing_cat", candidate, "--limit", cap + n * MIB)["fits"] for n in (-2, 0, 2, 4)]
+        fits = [
+            replay("growing_cat", candidate, "--limit", cap + n * MIB)["fits"]
+            for n in (-2, 0, 2, 4)
+        ]
         assert fits == [False, True, True, True]
 
 

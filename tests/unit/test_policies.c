@@ -214,7 +214,7 @@ int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
     g_assert_nonnull(dlopen(BINARY_DIR "/fake_cuda/libcuda.so.1", RTLD_NOW));
     for (const rig_driver *const *driver = rig_drivers; *driver; driver++) {
-        for (const rig_allocator_table **table = rig_builtin_allocators; *table; table++) {
+        for (const rig_allocator_table *const *table = rig_builtin_allocators; *table; table++) {
             if ((*table)->kind != RIG_KIND_NATIVE && !((*table)->flags & RIG_NO_MEMORY))
                 add_cases((*table)->name, (*driver)->name);
         }

@@ -6,20 +6,18 @@
 #include "trace/formats/snapshot/objects.h"
 
 /* The strings that the reader looks for. WORD(x) is the reference of "x". */
-#define SNAPSHOT_WORDS(X)                                                                          \
-    X(action)                                                                                      \
-    X(addr)                                                                                        \
-    X(size)                                                                                        \
-    X(stream) X(frames) X(time_us) X(pool_id) X(device_free) X(alloc) X(free_requested)            \
-        X(free_completed) X(free) X(segment_alloc) X(segment_free) X(segment_map) X(segment_unmap) \
-            X(oom) X(segments) X(device_traces) X(allocator_settings) X(external_annotations)      \
-                X(device) X(address) X(total_size) X(segment_type) X(small) X(segment_pool_id)     \
-                    X(is_expandable) X(blocks) X(requested_size) X(state) X(inactive)              \
-                        X(active_allocated) X(active_pending_free) X(active_awaiting_free)         \
-                            X(history) X(real_size) X(filename) X(line) X(name) X(stage) X(START)  \
-                                X(END) X(PYTORCH_CUDA_ALLOC_CONF) X(max_split_size)                \
-                                    X(garbage_collection_threshold) X(expandable_segments)         \
-                                        X(roundup_power2_divisions)
+/* clang-format off */
+#define SNAPSHOT_WORDS(X) \
+    X(action) X(addr) X(size) X(stream) X(frames) X(time_us) X(pool_id) X(device_free) X(alloc) \
+    X(free_requested) X(free_completed) X(free) X(segment_alloc) X(segment_free) X(segment_map) \
+    X(segment_unmap) X(oom) X(segments) X(device_traces) X(allocator_settings) \
+    X(external_annotations) X(device) X(address) X(total_size) X(segment_type) X(small) \
+    X(segment_pool_id) X(is_expandable) X(blocks) X(requested_size) X(state) X(inactive) \
+    X(active_allocated) X(active_pending_free) X(active_awaiting_free) X(history) X(real_size) \
+    X(filename) X(line) X(name) X(stage) X(START) X(END) X(PYTORCH_CUDA_ALLOC_CONF) \
+    X(max_split_size) X(garbage_collection_threshold) X(expandable_segments) \
+    X(roundup_power2_divisions)
+/* clang-format on */
 
 #define WORD_NUMBER(word) WORD_##word,
 enum { SNAPSHOT_WORDS(WORD_NUMBER) };

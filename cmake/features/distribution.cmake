@@ -1,0 +1,26 @@
+# The man page, the shell completions and the Debian package. A wheel has none of these.
+if(SKBUILD)
+  return()
+endif()
+
+function(add_manual form name destination)
+  set(output ${PROJECT_BINARY_DIR}/manual/${name})
+  add_custom_command(OUTPUT ${output} COMMAND allocrig manual ${form} > ${output} DEPENDS allocrig)
+  add_custom_target(manual_${form} ALL DEPENDS ${output})
+  install(FILES ${output} DESTINATION ${destination})
+endfunction()
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/manual)
+add_manual(man allocrig.1 share/man/man1)
+add_manual(bash allocrig share/bash-completion/completions)
+add_manual(zsh _allocrig share/zsh/vendor-completions)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/allocrig)
+install(DIRECTORY docs DESTINATION share/doc/allocrig)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The allocrig maintainers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libjemalloc2, libmimalloc-dev, libgoogle-perftools-dev, libtbbmalloc2")
+include(CPack)
