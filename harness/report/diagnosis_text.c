@@ -13,7 +13,9 @@ static void append_wrapped(GString *text, const char *prefix, const char *paragr
     size_t column = strlen(prefix);
     for (char **word = words; *word; word++) {
         size_t length = strlen(*word);
-        if (word > words && column + 1 + length > WIDTH) {
+        /* A number stays with its unit. */
+        size_t unit = g_ascii_isdigit(**word) && word[1] ? MIN(strlen(word[1]), 4) + 1 : 0;
+        if (word > words && column + 1 + length + unit > WIDTH) {
             g_string_append_printf(text, "\n%s", indent);
             column = strlen(indent);
         } else if (word > words) {
@@ -91,12 +93,14 @@ static void describe_failure(const rig_trace *trace, const rig_diagnosis *diagno
     const rig_split *split = &diagnosis->failure.split;
     g_autofree char *site = rig_site_text(trace, diagnosis->failure_site);
     g_autofree char *paragraph = g_strdup_printf(
-        "Out of memory, asking for %s: %s. The live data would %s fitted. It had reserved %s:",
+        "Out of memory, asking for %s: %s. The live data until then would %s fitted. It had "
+        "reserved %s:",
         rig_size_text(trace->events.items[split->event].bytes).text, site,
         diagnosis->live_data_fit ? "have" : "not have", rig_size_text(split->reserved_bytes).text);
     append_wrapped(text, "  ", paragraph, "  ");
     describe_split(split, text);
-    describe_pinned(trace, &diagnosis->failure, text);
+    if (split->stranded_bytes > split->reserved_bytes / 100)
+        describe_pinned(trace, &diagnosis->failure, text);
 }
 
 static void describe_peak(const rig_trace *trace, const rig_diagnosis *diagnosis, GString *text) {

@@ -30,7 +30,7 @@ def score() -> None:
 
 
 def write_long_snapshot(path: Path) -> None:
-    """Repeats the second half of a real recording, from where the same blocks are live as at its end."""
+    """Repeats the second half of a real recording, from a point between two requests."""
     recording = load_snapshot("bert_serving")
     history = recording["device_traces"][0]
     balance = 0

@@ -5,7 +5,9 @@ from rig import GIB, MIB, RECORDINGS, ROOT, allocrig, read_csv, refusal, row, ro
 
 PATTERNS = [entry for entry in rows("list") if entry["category"] == "pattern"]
 MEASURED = {
-    run["program"]: run for run in read_csv(RECORDINGS / "measured.csv") if run["setting"] == "default"
+    run["program"]: run
+    for run in read_csv(RECORDINGS / "measured.csv")
+    if run["setting"] == "default"
 }
 
 

@@ -148,6 +148,19 @@ def test_a_bounded_buffer_is_no_leak(program, capacity):
     assert program.diagnose()["verdict"] == "healthy"
 
 
+@pytest.mark.parametrize("leaks", [False, True])
+def test_a_buffer_that_was_full_before_is_no_leak_and_hides_none(program, leaks):
+    buffer = [program.new(4 * MIB, None) for _ in range(100)]
+    for _ in range(30):
+        program.train_step()
+        buffer.append(program.new(4 * MIB, 20))
+        program.drop(buffer.pop(0))
+        if leaks:
+            program.new(4096, 21)
+    found = [(each["kind"], each["site"]["line"]) for each in program.diagnose()["findings"]]
+    assert found == [("leak", 21)] * leaks
+
+
 def test_a_queue_that_ends_on_a_high_is_no_leak(program):
     queue = []
     for length in (0, 1, 2, 4, 5, 3, 1, 0, 2, 4, 1, 0, 0, 1, 3, 5, 4, 6, 8, 10, 9, 11, 12, 12):
@@ -206,7 +219,9 @@ def test_the_layers_of_one_pass_are_not_steps(program, parameters):
         program.new(MIB, f"model.py:4:forward|{MODULE}|train.py:11:main")
     for _ in range(20):
         for line in (7, 8):
-            program.new(100 * MIB, f"block.py:{line}:forward|model.py:5:forward|{MODULE}|train.py:11:main")
+            program.new(
+                100 * MIB, f"block.py:{line}:forward|model.py:5:forward|{MODULE}|train.py:11:main"
+            )
     result = program.diagnose("--limit", "3GiB")
     assert (result["verdict"], result["steps"]) == ("too-large", 0)
     assert not result["oom"]["live_data_fit"]
@@ -242,7 +257,9 @@ def test_bytes_with_no_line_are_ranked_beside_the_lines():
 def test_advice_saves_what_the_real_run_saved():
     advice = finding(row("diagnose", "gpt2_varlen_train"), "fragmentation")
     assert advice["conf"] == "expandable_segments:True"
-    assert advice["saves_least_bytes"] == advice["saves_most_bytes"] == 3_988_783_104 - 3_196_059_648
+    assert (
+        advice["saves_least_bytes"] == advice["saves_most_bytes"] == 3_988_783_104 - 3_196_059_648
+    )
 
 
 def test_a_setting_that_does_not_help_is_not_advised():
@@ -343,6 +360,7 @@ def test_fail_on_sets_the_exit_status(options, status):
 def test_bad_options_are_refused():
     assert "did you mean 'leak'" in refusal("diagnose", "loss-sum", "--fail-on", "leek")
     assert "one allocator" in refusal("diagnose", "loss-sum", "-a", "torch", "-a", "tlsf")
+    assert "see inside" in refusal("diagnose", "loss-sum", "-a", "glibc", "-t", "cpu")
 
 
 @pytest.mark.sanitized

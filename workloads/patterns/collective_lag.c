@@ -16,9 +16,10 @@ static void run(rig_program *program) {
     rig_new(program, 2 * RIG_GIB); /* The shard of the model. */
     while (rig_next_step(program)) {
         rig_tensor in_flight[MAX_LAG] = {0};
-        uint64_t layer = 0;
-        for (; layer < program->values[LAYERS].number; layer++) {
-            rig_finish(program, in_flight[layer % lag]);
+        uint64_t layers = program->values[LAYERS].number;
+        for (uint64_t layer = 0; layer < layers; layer++) {
+            if (layer >= lag)
+                rig_finish(program, in_flight[(layer - lag) % MAX_LAG]);
             rig_tensor buffer = rig_new(program, program->values[BYTES].number);
             if (program->fixed) {
                 rig_drop(program, buffer); /* After compute has been made to wait for the work. */
@@ -27,10 +28,10 @@ static void run(rig_program *program) {
             program->stream = COMMUNICATION; /* buffer.record_stream(communication) */
             rig_drop_in_use(program, buffer);
             program->stream = COMPUTE;
-            in_flight[layer % lag] = buffer;
+            in_flight[layer % MAX_LAG] = buffer;
         }
-        for (uint64_t i = 0; i < lag; i++)
-            rig_finish(program, in_flight[(layer + i) % lag]);
+        for (uint64_t layer = layers > lag ? layers - lag : 0; layer < layers; layer++)
+            rig_finish(program, in_flight[layer % MAX_LAG]);
     }
 }
 

@@ -65,8 +65,13 @@ static bool inspect_failure(rig_inquiry *inquiry, const rig_survey *survey, GErr
     const rig_split *split = &diagnosis->failure.split;
     diagnosis->failure_site = rig_site_of_event(inquiry->sites, event);
     /* With no figure for the device, all that is known is that it held what was reserved. */
-    if (inquiry->bound_bytes == RIG_UNLIMITED)
+    if (inquiry->bound_bytes == RIG_UNLIMITED) {
         inquiry->bound_bytes = split->reserved_bytes;
+        rig_add_note(inquiry,
+                     "The file does not say how much memory there was. Give it with --limit; this "
+                     "assumes only the %s reserved at the failure.",
+                     SIZE(split->reserved_bytes));
+    }
     diagnosis->live_data_fit =
         split->live_bytes + trace->events.items[event].bytes <= inquiry->bound_bytes;
     return true;
@@ -122,6 +127,9 @@ static void add_notes(rig_inquiry *inquiry) {
                      "The device still had room, so a software cap was at work. Give it with "
                      "--limit; this assumes %s, the lowest that the history allows.",
                      SIZE(diagnosis->bounds.limit_bytes));
+    if (inquiry->bound_bytes != RIG_UNLIMITED && !diagnosis->out_of_memory &&
+        !trace->recording.starts_late)
+        rig_add_note(inquiry, "This history fits in %s.", SIZE(inquiry->bound_bytes));
     if (trace->summary.fatal_event != RIG_NO_EVENT && !diagnosis->out_of_memory)
         rig_add_note(inquiry, "The recorded run ran out of memory and this replay does not. What "
                               "it would have needed later is unknown.");
@@ -197,6 +205,13 @@ rig_diagnosis *rig_diagnose(const rig_trace *trace, const rig_allocator_spec *al
         allocator ? NULL : default_allocator(trace, target, error);
     if (!allocator && !usual)
         return NULL;
+    if (allocator && allocator->table.kind == RIG_KIND_NATIVE) {
+        rig_bad_input(error,
+                      "diagnose must see inside the allocator, and %s does not show its blocks; "
+                      "allocrig run measures it",
+                      allocator->table.name);
+        return NULL;
+    }
     g_autoptr(rig_sites) sites = rig_sites_new(trace);
     g_autoptr(rig_diagnosis) diagnosis = g_new0(rig_diagnosis, 1);
     diagnosis->notes = g_ptr_array_new_with_free_func(g_free);

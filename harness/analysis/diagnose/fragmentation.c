@@ -123,7 +123,7 @@ static bool advise_setting(const rig_inquiry *inquiry, rig_finding *finding, GEr
     uint64_t least_bytes = MIN(peak_bytes, control_bytes);
     uint64_t most_bytes = rig_excess(MAX(peak_bytes, control_bytes), best.peak_reserved_bytes);
     if (best.fit != RIG_FITS &&
-        (most_bytes < finding->bytes / 10 || best.peak_reserved_bytes > least_bytes)) {
+        (most_bytes <= finding->bytes / 10 || best.peak_reserved_bytes > least_bytes)) {
         finding->advice = g_strdup(
             "None of the usual settings helped in a replay; allocrig tune tries more. Make the "
             "largest and the longest-lived tensors first, and use fewer distinct sizes and "
@@ -148,11 +148,15 @@ static rig_finding *report_failure(rig_inquiry *inquiry) {
     uint64_t bytes = split->reserved_bytes - split->live_bytes - split->pending_bytes;
     rig_site site = pinning_site(failure);
     rig_finding *finding = rig_add_finding(inquiry, RIG_FINDING_FRAGMENTATION, bytes, site);
-    finding->summary = g_strdup_printf(
-        "The live data would have fitted, but %s of the %s reserved could not serve a request for "
-        "%s.",
-        SIZE(bytes), SIZE(split->reserved_bytes),
-        SIZE(inquiry->trace->events.items[split->event].bytes));
+    uint64_t wanted_bytes = inquiry->trace->events.items[split->event].bytes;
+    finding->summary =
+        bytes < wanted_bytes
+            ? g_strdup_printf("The live data would have fitted, but a request for %s needed a new "
+                              "segment, and there was no room for one.",
+                              SIZE(wanted_bytes))
+            : g_strdup_printf("The live data would have fitted, but %s unused, of %s reserved, "
+                              "could not serve a request for %s.",
+                              SIZE(bytes), SIZE(split->reserved_bytes), SIZE(wanted_bytes));
     return finding;
 }
 

@@ -39,6 +39,9 @@ typedef struct {
     birth *births; /* By slot. */
     uint32_t *touched;
     size_t touched_count;
+    /* Frees, in the loop's second half, of blocks that are older than the loop. */
+    uint64_t drained_bytes;
+    uint32_t drain_step, drain_steps;
 } census;
 
 static void read_series(series *figure, uint32_t step, uint32_t last_step) {
@@ -116,6 +119,11 @@ static void note_free(census *state, birth *born) {
     source *from = touch(state, born->stack);
     from->blocks.now--;
     from->bytes.now -= born->bytes;
+    if (born->step == 0 && state->step > state->last_step / 2 && state->step <= state->last_step) {
+        state->drained_bytes += born->bytes;
+        state->drain_steps += state->drain_step != state->step;
+        state->drain_step = state->step;
+    }
     if (born->step && state->step > born->step) {
         batch *freed = &from->batch;
         if (freed->after_event != state->last_request || !freed->blocks)
@@ -189,6 +197,22 @@ static void weigh_piles(const census *state, rig_growth *growths) {
         mixed->bytes = (uint64_t)MIN((double)mixed->bytes, mixed->bytes_per_step * steps);
 }
 
+/* A full buffer swaps old blocks for new ones. If the old ones have another stack, or none because
+ * they are older than the history, the new ones seem to pile up. */
+static void excuse_turnover(const census *state, rig_growth *growths) {
+    uint32_t late_steps = state->last_step - state->last_step / 2;
+    double drain_per_step = (double)state->drained_bytes / late_steps;
+    double unclaimed = 1.5 * drain_per_step;
+    for (uint32_t stack = 1; stack < rig_stacks_count(state->trace->stacks); stack++) {
+        rig_growth *growth = &growths[stack];
+        if (growth->trend == RIG_PILES_UP && 3 * state->drain_steps >= growth->rises &&
+            growth->bytes_per_step <= unclaimed && growth->bytes_per_step >= drain_per_step / 20) {
+            unclaimed -= growth->bytes_per_step;
+            *growth = (rig_growth){RIG_STEADY};
+        }
+    }
+}
+
 /* A tensor that swells is a leak only if steady work feeds it. Where temporaries grow too, it is
  * the batch or the sequence that grows; inside a model, it is a key-value cache. */
 static void excuse_swelling(const census *state, rig_sites *sites, rig_growth *growths) {
@@ -227,6 +251,7 @@ rig_growth *rig_measure_growth(const rig_trace *trace, rig_sites *sites, const r
     for (uint32_t stack = 0; stack < count; stack++)
         growths[stack] = classify(&sources[stack], state.last_step);
     weigh_piles(&state, growths);
+    excuse_turnover(&state, growths);
     excuse_swelling(&state, sites, growths);
     return g_steal_pointer(&growths);
 }

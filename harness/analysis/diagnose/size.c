@@ -74,11 +74,13 @@ void rig_find_excess(rig_inquiry *inquiry) {
         top.site = diagnosis->failure_site;
 
     rig_finding *finding = rig_add_finding(inquiry, RIG_FINDING_TOO_LARGE, needed_bytes, top.site);
-    bool assumed = diagnosis->bounds.source == RIG_BOUNDS_RECORDED_CAP;
+    rig_bounds bounds = diagnosis->bounds;
+    bool assumed =
+        bounds.source == RIG_BOUNDS_RECORDED_CAP || rig_bounds_bytes(&bounds) == RIG_UNLIMITED;
     finding->summary = g_strdup_printf(
         "The live data needs %s, which is %s more than the %s %s.", SIZE(needed_bytes),
         SIZE(needed_bytes - inquiry->bound_bytes), SIZE(inquiry->bound_bytes),
-        assumed ? "that its cap is taken to be" : "that there is");
+        assumed ? "that it is taken to have had" : "that there is");
     finding->advice = g_strdup(
         "No allocator setting can make it fit in that. Shrink the largest lines: a smaller batch, "
         "activation checkpointing, a narrower dtype, or work done in chunks.");

@@ -132,13 +132,13 @@ static size_t shared_depth(const search *state, const rig_rhythm *rhythm, bool *
 
 /* Says whether the call made from the outer `depth` frames did something once, before the loop. If
  * it had been called again for each round, that would have come again too. */
-static bool has_prologue(const search *state, const rig_rhythm *rhythm, size_t depth,
-                         const bool *in_loop) {
+static bool has_prologue(const search *state, const rig_rhythm *rhythm, size_t depth, bool *seen) {
     for (size_t i = 0; depth && i < rhythm->first; i++) {
         uint32_t stack = state->requests.kinds.items[i];
-        if (!in_loop[stack] && rig_stack_context(state->sites, stack) == RIG_IN_MODEL &&
+        if (!seen[stack] && rig_stack_context(state->sites, stack) == RIG_IN_MODEL &&
             common_depth(state, rhythm->kind, stack, depth) == depth)
             return true;
+        seen[stack] = true;
     }
     return false;
 }

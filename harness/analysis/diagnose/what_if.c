@@ -13,7 +13,8 @@ static bool begin_rewrite(rewrite *copy, const rig_trace *trace, size_t extra_ev
     copy->trace.summary.peak_event = copy->trace.summary.fatal_event = RIG_NO_EVENT;
     copy->blocks = g_try_new0(rig_event, (size_t)trace->summary.slots + 1);
     return copy->blocks &&
-           rig_array_reserve(&copy->trace.events, trace->events.count + extra_events);
+           rig_array_reserve(&copy->trace.events, trace->events.count + extra_events + 1) &&
+           copy->trace.events.items;
 }
 
 static void end_rewrite(rewrite *copy) {

@@ -89,9 +89,10 @@ static inline uint64_t rig_random(rig_program *program) {
     return bits ^ (bits >> 31);
 }
 
-/* Both ends are included. */
+/* Both ends are included. `high` must be below UINT64_MAX. */
 static inline uint64_t rig_random_between(rig_program *program, uint64_t low, uint64_t high) {
-    return high <= low ? low : low + rig_random(program) % (high - low + 1);
+    uint64_t choices = high < low ? 1 : high - low + 1;
+    return low + (choices > 1 ? rig_random(program) % choices : 0);
 }
 
 typedef struct {

@@ -239,7 +239,10 @@ def best_weights_and_average_kept() -> Steps:
     best, losses = {}, []
     for step in range(20):
         losses.append(train(model, optimizer, torch.randn(256, 128)).detach().mean())
-        average = [0.9 * old + 0.1 * new.detach() for old, new in zip(average, model.parameters())]
+        average = [
+            0.9 * old + 0.1 * new.detach()
+            for old, new in zip(average, model.parameters(), strict=False)
+        ]
         if step in (2, 5, 11, 18):
             best.update({name: value.clone() for name, value in model.state_dict().items()})
         yield
