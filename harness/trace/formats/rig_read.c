@@ -1,5 +1,5 @@
 /* Fills a trace's arrays as the file gives them, and leaves the checking to rig_trace_seal. Arrays
- * grow only as their items arrive, so a count that a file lies about costs nothing. */
+ * grow as their items arrive, so a count that a file lies about costs little. */
 #include "trace/formats/facts.h"
 #include "trace/formats/rig.h"
 
@@ -9,6 +9,10 @@
 
 #define APPEND(unpacker, array, item)                                                              \
     (rig_array_push(array, item) ? (void)0 : rig_unpack_no_memory(unpacker))
+
+/* Saves a short array from being copied as it grows. The kernel moves long ones for free. */
+#define EXPECT(unpacker, array, count)                                                             \
+    (rig_array_reserve(array, MIN(count, 1 << 17)) ? (void)0 : rig_unpack_no_memory(unpacker))
 
 static uint64_t unpack_count(rig_unpacker *unpacker) {
     return rig_unpack_up_to(unpacker, RIG_MAX_EVENTS, "a count");
@@ -79,6 +83,7 @@ static void unpack_events(rig_unpacker *unpacker, rig_trace *trace) {
     trace->inherited = unpack_count(unpacker);
     rig_series sizes = {0};
     rig_event event = {0};
+    EXPECT(unpacker, &trace->events, count);
     FOR_EACH(unpacker, count) {
         uint64_t tag = rig_unpack_number(unpacker);
         event.kind = tag % RIG_TAG_NEW_ORIGIN;
@@ -92,7 +97,9 @@ static void unpack_events(rig_unpacker *unpacker, rig_trace *trace) {
 }
 
 static void unpack_event_stacks(rig_unpacker *unpacker, rig_trace *trace) {
-    FOR_EACH(unpacker, unpack_count(unpacker)) {
+    uint64_t count = unpack_count(unpacker);
+    EXPECT(unpacker, &trace->event_stacks, count);
+    FOR_EACH(unpacker, count) {
         uint64_t stack = rig_unpack_number(unpacker);
         APPEND(unpacker, &trace->event_stacks, (uint32_t)MIN(stack, RIG_ABSENT));
     }
@@ -104,6 +111,7 @@ static void *unpack_column(rig_unpacker *unpacker, size_t *count, size_t *capaci
     uint64_t length = unpack_count(unpacker);
     uint64_t unit = rig_unpack_number(unpacker);
     rig_series series = {0};
+    EXPECT(unpacker, &column, length);
     FOR_EACH(unpacker, length) {
         APPEND(unpacker, &column, unit * rig_unpack_next(unpacker, &series));
     }
