@@ -29,7 +29,6 @@ require_module(glib-2.0>=2.72 libglib2.0-dev glib2-devel)
 require_module(libcjson libcjson-dev cjson-devel)
 require_module(zlib zlib1g-dev zlib-devel)
 require_module(libxxhash libxxhash-dev xxhash-devel)
-require_module(yajl libyajl-dev yajl-devel)
 require_module(benchmark libbenchmark-dev google-benchmark-devel)
 require_header(csv.h libcsv-dev libcsv-devel)
 

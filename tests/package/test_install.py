@@ -99,4 +99,4 @@ def test_a_git_url_runs_the_main_job(tmp_path):
 def test_a_build_from_source_names_all_missing_packages(tmp_path):
     command = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", ROOT]
     message = output(*command, cwd=tmp_path, status=1, PKG_CONFIG_LIBDIR=str(tmp_path))
-    assert re.search(r"apt-get install libglib2.0-dev libcjson-dev .*libyajl-dev", message)
+    assert re.search(r"apt-get install libglib2.0-dev libcjson-dev .*libxxhash-dev", message)
