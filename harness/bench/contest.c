@@ -47,36 +47,27 @@ static bool evaluate(rig_entrant *entrant, GError **error) {
 }
 
 static bool has_crashed(const rig_entrant *entrant) {
-    return entrant->ending.kind != RIG_FINISHED;
+    return entrant->evaluation.ending.kind != RIG_FINISHED;
 }
 
-typedef struct {
-    rig_job job;
-    rig_repetition repetition;
-    rig_latency latency;
-} trial;
-
-static bool time_passes(void *unused, void *result, GError **error) {
-    (void)unused;
-    if (((trial *)result)->repetition.threads)
-        return rig_time_threads(&((trial *)result)->job, &((trial *)result)->repetition, error);
-    return rig_time_passes(&((trial *)result)->job, &((trial *)result)->repetition, error);
+static bool time_repetition(const rig_job *job, void *result, GError **error) {
+    rig_repetition *repetition = result;
+    return repetition->threads ? rig_time_threads(job, repetition, error)
+                               : rig_time_passes(job, repetition, error);
 }
 
-static bool time_calls(void *unused, void *result, GError **error) {
-    (void)unused;
-    return rig_time_calls(&((trial *)result)->job, &((trial *)result)->latency, error);
+static bool time_calls(const rig_job *job, void *latency, GError **error) {
+    return rig_time_calls(job, latency, error);
 }
 
-/* False on an error, and on a crash, which goes into the entrant's evaluation. */
-static bool run_trial(rig_entrant *entrant, bool (*work)(void *, void *, GError **), trial *result,
+/* False on an error, and after any crash, which goes into the entrant's evaluation. */
+static bool run_trial(rig_entrant *entrant, rig_job_work *work, void *result, size_t result_bytes,
                       GError **error) {
-    result->job = entrant->job;
-    result->job.start_empty = true;
-    if (!result->job.allocator->foreign)
-        return work(NULL, result, error);
-    rig_isolation isolation = {work, NULL, result, sizeof *result};
-    return rig_isolate(&isolation, &entrant->ending, error) && !has_crashed(entrant);
+    rig_job job = entrant->job;
+    job.start_empty = true;
+    return !has_crashed(entrant) &&
+           rig_run_isolated(&job, work, result, result_bytes, &entrant->evaluation.ending, error) &&
+           !has_crashed(entrant);
 }
 
 static rig_gbench_reading reading_of(const rig_repetition *repetition, const rig_outcome *outcome) {
@@ -93,18 +84,17 @@ static rig_gbench_reading reading_of(const rig_repetition *repetition, const rig
 static bool repeat(void *context, uint64_t passes, rig_gbench_reading *reading) {
     const lane *self = context;
     rig_series *series = self->series;
-    trial result = {.repetition = {passes, series->threads}};
+    rig_repetition result = {passes, series->threads};
     rig_progress("timing", self->heat->calls++, self->heat->expected_calls);
     if (self->heat->error || !evaluate(self->entrant, &self->heat->error) ||
-        has_crashed(self->entrant) ||
-        !run_trial(self->entrant, time_passes, &result, &self->heat->error) ||
-        result.repetition.events == 0)
+        !run_trial(self->entrant, time_repetition, &result, sizeof result, &self->heat->error) ||
+        result.events == 0)
         return false;
-    series->events = result.repetition.events;
-    g_array_append_val(series->cold_ns, result.repetition.cold_ns);
-    g_array_append_val(series->warm_ns, result.repetition.warm_ns);
-    g_array_append_val(series->reference_ns, result.repetition.reference_ns);
-    *reading = reading_of(&result.repetition, &self->entrant->evaluation.outcome);
+    series->events = result.events;
+    g_array_append_val(series->cold_ns, result.cold_ns);
+    g_array_append_val(series->warm_ns, result.warm_ns);
+    g_array_append_val(series->reference_ns, result.reference_ns);
+    *reading = reading_of(&result, &self->entrant->evaluation.outcome);
     return true;
 }
 
@@ -153,11 +143,8 @@ static bool finish(rig_entrant *entrant, GError **error) {
     if (series->warm_ns->len == 0)
         return true;
     entrant->evaluation.events_per_second = 1e9 / rig_estimate_of(series->warm_ns).median;
-    trial result = {0};
-    if (!run_trial(entrant, time_calls, &result, error))
-        return has_crashed(entrant);
-    entrant->latency = result.latency;
-    return true;
+    return run_trial(entrant, time_calls, &entrant->latency, sizeof entrant->latency, error) ||
+           has_crashed(entrant);
 }
 
 rig_contest *rig_contest_run(const rig_contest_setup *setup, GError **error) {
@@ -167,7 +154,8 @@ rig_contest *rig_contest_run(const rig_contest_setup *setup, GError **error) {
     contest->entrants = g_new(rig_entrant, contest->count + 1);
     for (size_t i = 0; i < contest->count; i++) {
         rig_job job = {setup->trace, setup->allocators->pdata[i], setup->target, setup->bounds};
-        contest->entrants[i] = new_entrant(job, contest->with_threads ? setup->thread_counts : NULL);
+        contest->entrants[i] =
+            new_entrant(job, contest->with_threads ? setup->thread_counts : NULL);
     }
     contest->null_allocator = rig_allocator_spec_parse("null", NULL);
     contest->null_target = rig_target_spec_parse(NULL, NULL);

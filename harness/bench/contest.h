@@ -2,24 +2,22 @@
 #ifndef ALLOCRIG_BENCH_CONTEST_H
 #define ALLOCRIG_BENCH_CONTEST_H
 
-#include "base/isolate.h"
 #include "bench/latency.h"
 #include "bench/runner.h"
 #include "replay/evaluate.h"
 
 /* Each array has one double for each repetition, and is empty if nothing was timed. */
 typedef struct {
-    unsigned threads;           /* 0 for the trace as it is, or how many copies ran at once. */
-    uint64_t events;            /* In a pass. */
-    GArray *cold_ns, *warm_ns;  /* Per event. */
-    GArray *reference_ns;       /* Per step of the reference loop. */
+    unsigned threads;          /* 0 for the trace as it is, or how many copies ran at once. */
+    uint64_t events;           /* In a pass. */
+    GArray *cold_ns, *warm_ns; /* Per event. */
+    GArray *reference_ns;      /* Per step of the reference loop. */
 } rig_series;
 
 typedef struct {
     rig_job job;
     bool evaluated; /* False if --benchmark_filter left it out. */
     rig_evaluation evaluation;
-    rig_ending ending;
     rig_latency latency; /* All zeroes if it was not timed. */
     GArray *series;      /* Of rig_series: the trace as it is, then each number of threads. */
 } rig_entrant;
@@ -27,9 +25,9 @@ typedef struct {
 typedef struct {
     /* The allocators in the order given, and last `null`, whose time is the harness's own. */
     rig_entrant *entrants;
-    size_t count;  /* Not counting that last one. */
+    size_t count;      /* Not counting that last one. */
     bool with_threads; /* Scaling was asked for. */
-    char *listing; /* What Google Benchmark printed. */
+    char *listing;     /* What Google Benchmark printed. */
     rig_allocator_spec *null_allocator;
     rig_target_spec *null_target;
 } rig_contest;

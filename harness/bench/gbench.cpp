@@ -2,6 +2,8 @@
 
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <sstream>
 #include <stdexcept>
@@ -43,7 +45,8 @@ void repeat(Case &subject, benchmark::State &state) {
 /* Keeps the runs of every call of `run`, so that one report can hold them all. */
 class Collector : public Reporter {
   public:
-    explicit Collector(std::vector<Case> &cases) : cases_(cases) {}
+    explicit Collector(std::vector<Case> &cases) : cases_(cases) {
+    }
 
     bool ReportContext(const Context &) override {
         return true;
@@ -59,6 +62,9 @@ class Collector : public Reporter {
                 run.family_index = families_so_far + (&subject - cases_.data());
                 /* The library's CPU clock would count the set-up, and miss a child process. */
                 run.cpu_accumulated_time = run.real_accumulated_time;
+                /* A counter that is always 0 varies by NaN, which is not JSON. */
+                for (auto &[name, counter] : run.counters)
+                    counter.value = std::isnan(counter.value) ? 0 : counter.value;
                 all_runs.push_back(run);
             }
         }

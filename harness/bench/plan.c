@@ -81,8 +81,10 @@ static bool parse_threads(const char *text, GArray *counts, GError **error) {
         unsigned least = counts->len ? g_array_index(counts, unsigned, counts->len - 1) + 1 : 1;
         if (least > MAX_THREADS ||
             !g_ascii_string_to_unsigned(g_strstrip(*part), 10, least, MAX_THREADS, &number, NULL))
-            return rig_bad_input(error, "threads: '%s' is not a number from 1 to %d, or a rising "
-                                 "list such as 1,2,6", text, MAX_THREADS);
+            return rig_bad_input(error,
+                                 "threads: '%s' is not a number from 1 to %d, or a rising "
+                                 "list such as 1,2,6",
+                                 text, MAX_THREADS);
         unsigned count = (unsigned)number;
         for (unsigned fewer = 1; !parts[1] && fewer < count; fewer *= 2)
             g_array_append_val(counts, fewer);

@@ -19,7 +19,8 @@ __attribute__((noinline, aligned(64))) double rig_time_reference(void) {
     for (int step = 0; step < STEPS; step++) {
         a += term, b ^= term, c += term, d ^= term, e += term, f ^= term, g += term, h ^= term;
         /* The compiler may neither fold the steps nor turn them into vectors. */
-        __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f), "+r"(g), "+r"(h));
+        __asm__ volatile(""
+                         : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f), "+r"(g), "+r"(h));
     }
     return (double)(rig_now_ns() - start_ns + 1) / STEPS;
 }

@@ -225,7 +225,8 @@ rig_suite *rig_suite_read(const char *name, GError **error) {
     g_autoptr(rig_suite) suite = rig_suite_new();
     suite->path = find_suite(name);
     if (!g_file_test(suite->path, G_FILE_TEST_EXISTS)) {
-        rig_bad_input(error, "%s: No such file; the bundled suites are quick and full", name);
+        rig_bad_input(error, "%s: No such file; the bundled suites are quick, full and native",
+                      name);
         return NULL;
     }
     g_autoptr(cJSON) values = rig_json_read_values(suite->path, error);

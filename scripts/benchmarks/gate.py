@@ -37,7 +37,9 @@ def slowdown(plain: Path, slow: Path) -> float:
     allocators = ["-a", plain / PLUGIN, "-a", slow / PLUGIN]
     medians = []
     for row in rows("bench", TRACE, *allocators, "--benchmark_repetitions=61"):
-        pairs = zip(row["timing"]["warm"]["samples_ns"], row["timing"]["reference_samples_ns"])
+        pairs = zip(
+            row["timing"]["warm"]["samples_ns"], row["timing"]["reference_samples_ns"], strict=False
+        )
         medians.append(statistics.median(sample / reference for sample, reference in pairs))
     return float(medians[1] / medians[0] - 1)
 

@@ -16,34 +16,47 @@ MIB = 1 << 20
 PAGE = """\
 # Results
 
-`scripts/baselines renew` makes this page and the two result files. `scripts/baselines check`, which
-CI runs, fails if any row now takes more memory. [docs/bench.md](../docs/bench.md) has the method.
+`scripts/baselines renew` makes this page and the result files. `scripts/baselines check`, which
+CI runs, fails if a row of the first two now takes more memory.
+[docs/bench.md](../docs/bench.md) has the method.
 
 | File | Holds |
 |---|---|
 | `quick.json` | `allocrig bench --suite quick` |
 | `full.json` | `allocrig bench --suite full` |
+| `native.json` | `allocrig bench --suite native` |
 | `schema.json` | The JSON Schema of every command's output |
 
-Memory on `sim` and `metal` is the same on every machine. The timings are from {host}.
+Memory on `sim` and `metal` is the same on every machine. The timings are from
+{host}.
 They are those of the code here: a model's speed is not the original's.
 
 ## The quick suite
 
 {quick}
 
-## All allocators on all recordings
+## Policies on all recordings
 
-The medians are over the {common} of {total} recordings that every allocator completes. Allocators
-that take a fixed share of the device at the start, as their originals do, show that as waste.
+These run on `sim`. One that takes a fixed share of the device at the start, as its original does,
+shows that as waste. A recording that ran out of memory is replayed within the memory that it had.
+
+{full}
+
+## Native allocators on all recordings
+
+These run on `cpu,touch:false`. Their figures depend on the machine, and are not part of the gate.
+
+{native}
+"""
+
+COMPARISON = """\
+The medians are over the {common} of {total} recordings that every allocator here completes.
 
 {summary}
 
-Peak reserved MiB on `sim`. OOM marks a replay that runs out of memory: a recording that ended that
-way is replayed within the memory that it had.
+Peak reserved MiB; OOM is out of memory.
 
-{peaks}
-"""
+{peaks}"""
 
 
 def table(header: Sequence[str], body: Iterable[Sequence[str]], names: int = 1) -> str:
@@ -82,10 +95,9 @@ def summary_line(rows: list[Row], common: set[str]) -> list[str]:
     shared = [row for row in rows if row["trace"] in common]
     waste = statistics.median(row["fragmentation"]["waste"] for row in shared)
     rate = statistics.median(row["throughput"]["events_per_second"] for row in shared)
-    calls = statistics.median(row["driver"]["calls"] for row in shared)
     names = [f"`{rows[0]['allocator']}`", rows[0]["kind"]]
     done = sum(map(completed, rows))
-    return [*names, str(done), f"{waste:.1%}", f"{calls:,.0f}", f"{rate / 1e6:.1f}"]
+    return [*names, str(done), f"{waste:.1%}", f"{rate / 1e6:.1f}"]
 
 
 def grouped(rows: list[Row], key: str) -> dict[str, list[Row]]:
@@ -95,12 +107,12 @@ def grouped(rows: list[Row], key: str) -> dict[str, list[Row]]:
     return groups
 
 
-def page(quick: Row, full: Row) -> str:
-    by_trace = grouped(full["results"], "trace")
-    by_allocator = grouped(full["results"], "allocator")
+def comparison(document: Row) -> str:
+    by_trace = grouped(document["results"], "trace")
+    by_allocator = grouped(document["results"], "allocator")
     common = {trace for trace, rows in by_trace.items() if all(map(completed, rows))}
     summary = table(
-        ["Allocator", "Kind", "Completes", "Median waste", "Median driver calls", "M events/s"],
+        ["Allocator", "Kind", "Completes", "Median waste", "M events/s"],
         (summary_line(rows, common) for rows in by_allocator.values()),
         names=2,
     )
@@ -109,21 +121,22 @@ def page(quick: Row, full: Row) -> str:
         (
             [
                 trace,
-                f"{max(row['peak_live_bytes'] for row in rows) / MIB:,.0f}",
+                f"{max(row['peak_live_bytes'] or 0 for row in rows) / MIB:,.0f}",
                 *map(reserved, rows),
             ]
             for trace, rows in by_trace.items()
         ),
     )
+    return COMPARISON.format(common=len(common), total=len(by_trace), summary=summary, peaks=peaks)
+
+
+def page(quick: Row, full: Row, native: Row) -> str:
+    host = "{cores} cores of {processor} ({system}, {architecture})"
     return PAGE.format(
-        host="{cores} cores of {processor} ({system}, {architecture})".format(
-            **full["context"]["host"]
-        ),
+        host=host.format(**full["context"]["host"]),
         quick=quick_table(quick["results"]),
-        common=len(common),
-        total=len(by_trace),
-        summary=summary,
-        peaks=peaks,
+        full=comparison(full),
+        native=comparison(native),
     )
 
 
@@ -135,7 +148,7 @@ def one_row_to_a_line(document: Row) -> str:
 
 def main(source: Path, destination: Path) -> None:
     documents = {}
-    for suite in ("quick", "full"):
+    for suite in ("quick", "full", "native"):
         documents[suite] = json.loads((source / f"{suite}.json").read_text())
         (destination / f"{suite}.json").write_text(one_row_to_a_line(documents[suite]))
     (destination / "README.md").write_text(page(**documents))

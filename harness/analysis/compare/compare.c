@@ -36,9 +36,9 @@ static bool add_rows(rig_comparison *comparison, GHashTable *indexes, const cJSO
                                                    "--label of its own, and each shard once")
                             : rig_check_row_figures(row, error);
         if (!added)
-            return rig_failed_at(error, "the %s results: %s, device %d, %s on %s: ",
-                                 is_new ? "new" : "old", pair->trace, pair->device, pair->allocator,
-                                 pair->target);
+            return rig_failed_at(
+                error, "the %s results: %s, device %d, %s on %s: ", is_new ? "new" : "old",
+                pair->trace, pair->device, pair->allocator, pair->target);
         *place = row;
     }
     return true;
@@ -81,8 +81,8 @@ static void note_doubts(GPtrArray *notes, unsigned doubts) {
 static void note_gaps(GPtrArray *notes, const cJSON *results, const char *side) {
     double missing = rig_json_number_at(results, "context.missing_shards");
     if (missing > 0)
-        g_ptr_array_add(notes, g_strdup_printf("The %s results lack %.0f of their shards.", side,
-                                               missing));
+        g_ptr_array_add(
+            notes, g_strdup_printf("The %s results lack %.0f of their shards.", side, missing));
     if (cJSON_IsFalse(rig_json_at(results, "context.finished")))
         g_ptr_array_add(notes, g_strdup_printf("The %s results are of an unfinished run.", side));
 }

@@ -30,7 +30,8 @@ static bool check_samples(const cJSON *row, const char *keys, GError **error) {
                  (!references || cJSON_GetArraySize(references) == cJSON_GetArraySize(samples));
     for (const cJSON *sample = samples->child; valid && sample; sample = sample->next)
         valid = cJSON_GetNumberValue(sample) > 0 && isfinite(sample->valuedouble);
-    return valid || rig_bad_input(error, "\"%s\" needs a positive number for each repetition", keys);
+    return valid ||
+           rig_bad_input(error, "\"%s\" needs a positive number for each repetition", keys);
 }
 
 bool rig_check_row_figures(const cJSON *row, GError **error) {
@@ -209,9 +210,8 @@ static void judge_failures(rig_row_pair *pair) {
     double after = rig_json_number_at(pair->new_row, "oom.event");
     if (pair->pairing == RIG_FRESH_TRACE || !islessgreater(before, after))
         return;
-    g_autofree char *reason =
-        g_strdup_printf("it runs out of memory %s: at event %.0f, not %.0f",
-                        after < before ? "sooner" : "later", after, before);
+    g_autofree char *reason = g_strdup_printf("it runs out of memory %s: at event %.0f, not %.0f",
+                                              after < before ? "sooner" : "later", after, before);
     record(pair, after < before ? RIG_CHANGE_REGRESSED : RIG_CHANGE_IMPROVED, reason);
 }
 

@@ -1,3 +1,4 @@
+#include "report/bench/bench.h"
 #include "analysis/compare/metrics.h"
 #include "base/clock.h"
 #include "base/output.h"
@@ -6,7 +7,6 @@
 #include "cli/shard.h"
 #include "cli/shared.h"
 #include "cli/terminal.h"
-#include "report/bench/bench.h"
 #include "report/json_read.h"
 
 #include <sys/stat.h>
@@ -25,7 +25,7 @@ static const GOptionEntry options[] = {
                     "Where memory comes from (default sim); repeat it for several"),
     RIG_VALUE_OPTION("gpu", 0, &rig_arguments.gpu, "N", "The GPU that the cuda target uses"),
     RIG_VALUE_OPTION("suite", 0, &arguments.suite, "FILE",
-                     "Read the matrix from a JSON file, or run quick or full"),
+                     "Read the matrix from a JSON file, or run quick, full or native"),
     RIG_VALUE_OPTION("threads", 0, &arguments.threads, "N",
                      "Also time 1, 2, 4... N copies at once, or a list such as 1,6"),
     RIG_FLAG_OPTION("memory-only", 0, &arguments.memory_only, "Time nothing"),

@@ -55,8 +55,10 @@ static bool read_gate(const cJSON *new_results, rig_gate *gate, GError **error) 
         g_auto(GStrv) parts = g_strsplit_set(*text, "=:", 2);
         if (g_strv_length(parts) != 2)
             return rig_bad_input(
-                error, "--threshold: '%s' is not METRIC=LIMIT, as in peak_reserved_bytes=2%%", *text);
-        if (!rig_thresholds_set(&gate->thresholds, g_strstrip(parts[0]), g_strstrip(parts[1]), error))
+                error, "--threshold: '%s' is not METRIC=LIMIT, as in peak_reserved_bytes=2%%",
+                *text);
+        if (!rig_thresholds_set(&gate->thresholds, g_strstrip(parts[0]), g_strstrip(parts[1]),
+                                error))
             return rig_failed_at(error, "--threshold: ");
     }
     return true;

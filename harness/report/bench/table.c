@@ -1,9 +1,9 @@
 /* The terminal's view of `bench`. */
+#include "report/table.h"
 #include "base/statistics.h"
 #include "base/text.h"
 #include "report/bench/bench.h"
 #include "report/run_row.h"
-#include "report/table.h"
 
 #include <math.h>
 
@@ -22,8 +22,8 @@ static rig_short_text interval_text(rig_estimate estimate) {
 
 static const char *remark_on(const rig_entrant *entrant) {
     const rig_evaluation *evaluation = &entrant->evaluation;
-    if (entrant->ending.kind != RIG_FINISHED)
-        return entrant->ending.text;
+    if (evaluation->ending.kind != RIG_FINISHED)
+        return evaluation->ending.text;
     if (evaluation->outcome.oom_event != RIG_NO_EVENT)
         return "out of memory: figures up to there";
     return entrant->job.trace->recording.starts_late && !evaluation->outcome.restored

@@ -18,8 +18,8 @@ static void add_case(const rig_row_pair *pair, GString *xml) {
     g_autofree char *allocator = escaped(pair->allocator);
     g_autofree char *target = escaped(pair->target);
     g_autofree char *details = escaped(reasons);
-    g_string_append_printf(xml, "    <testcase classname=\"%s\" name=\"%s on %s\" time=\"0\">", trace,
-                           allocator, target);
+    g_string_append_printf(xml, "    <testcase classname=\"%s\" name=\"%s on %s\" time=\"0\">",
+                           trace, allocator, target);
     if (rig_change_fails(pair->change))
         g_string_append_printf(xml, "<failure type=\"%s\" message=\"%.*s\">%s</failure>",
                                rig_change_name(pair->change), (int)strcspn(details, "\n"), details,

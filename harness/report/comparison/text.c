@@ -60,8 +60,8 @@ static GStrv describe_pair(const rig_row_pair *pair) {
 /* Returns the rows to show, the gravest first. */
 static GPtrArray *choose_pairs(const rig_comparison *comparison, bool all) {
     GPtrArray *chosen = g_ptr_array_new();
-    int mildest = all || comparison->pairs->len <= SHORT_TABLE_ROWS ? RIG_CHANGE_NONE
-                                                                    : RIG_CHANGE_IMPROVED;
+    int mildest =
+        all || comparison->pairs->len <= SHORT_TABLE_ROWS ? RIG_CHANGE_NONE : RIG_CHANGE_IMPROVED;
     for (int change = RIG_CHANGES - 1; change >= mildest; change--) {
         for (size_t i = 0; i < comparison->pairs->len; i++) {
             if ((int)rig_comparison_pair(comparison, i)->change == change)
