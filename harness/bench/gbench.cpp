@@ -105,11 +105,13 @@ bool start(const char *const *flags, rig_message *why) {
 
 const char *run(rig_gbench_case *timed, size_t count) {
     std::vector<Case> cases(count);
+    // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers.
     for (size_t i = 0; i < count; i++) {
         cases[i].timed = &timed[i];
         auto body = [&subject = cases[i]](benchmark::State &state) { repeat(subject, state); };
         benchmark::RegisterBenchmark(timed[i].name, body)->UseManualTime();
     }
+    // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
     Collector collector(cases);
     std::ostringstream output;
     std::ostringstream unmatched_filter;

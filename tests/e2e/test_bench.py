@@ -10,6 +10,7 @@ import sys
 import time
 
 import pytest
+from devices import fake_cuda
 from rig import MIB, PROGRAM, ROOT, VALIDATOR, allocrig, document, refusal, row, rows
 
 sanitized = pytest.mark.sanitized
@@ -106,6 +107,14 @@ def test_threaded_traces_and_native_allocators():
     result = row("bench", trace, "-t", "cpu", "-a", "glibc", "--threads", "2", *BRIEF)
     assert result["timing"]["events"] > result["allocations"]
     assert all(point["warm"] for point in result["scaling"])
+
+
+def test_policies_and_native_allocators_take_turns_on_a_gpu():
+    """CUDA does not survive a fork, so no repetition may start it in the parent."""
+    allocators = ["-a", "torch", "-a", "cuda-async"]
+    for result in rows("bench", SHORT, "-t", "cuda", *allocators, *BRIEF, **fake_cuda()):
+        assert result["crash"] is None
+        assert len(result["timing"]["warm"]["samples_ns"]) == 3
 
 
 @pytest.mark.parametrize("fatal_call", [1, 150])

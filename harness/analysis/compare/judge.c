@@ -72,16 +72,12 @@ static const double *numbers(const GArray *values) {
     return (const double *)(const void *)values->data;
 }
 
-static double median_of(const GArray *values) {
-    return rig_estimate_of(values).median;
-}
-
 static double read_value(const cJSON *row, rig_metric_id metric) {
     if (!is_timing(metric))
         return rig_json_number_at(row, rig_metrics[metric].keys);
     g_autoptr(GArray) samples = read_samples(row, rig_metrics[metric].keys, false);
     if (samples->len || metric != RIG_METRIC_WARM_TIME)
-        return median_of(samples);
+        return rig_estimate_of(samples).median;
     double events_per_second = rig_json_number_at(row, "throughput.events_per_second");
     return events_per_second > 0 ? 1e9 / events_per_second : NAN;
 }
@@ -102,7 +98,7 @@ static unsigned test_timing(const rig_row_pair *pair, const char *keys, rig_metr
     g_autoptr(GArray) after = read_samples(pair->new_row, keys, relative);
     if (before->len < 2 || after->len < 2)
         return RIG_TIMING_SINGLE;
-    check->growth = median_of(after) / median_of(before) - 1;
+    check->growth = rig_estimate_of(after).median / rig_estimate_of(before).median - 1;
     check->p_value = rig_mann_whitney(numbers(before), before->len, numbers(after), after->len);
     check->lowest_p_value = lowest_p_value(before->len, after->len);
     return 0;
