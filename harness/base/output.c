@@ -8,11 +8,11 @@
 
 enum { MAX_DRAFTS = 16 };
 
-static _Atomic(char *) drafts[MAX_DRAFTS];
+static _Atomic(const char *) drafts[MAX_DRAFTS];
 
-static void replace_listed_draft(char *old_path, char *new_path) {
+static void replace_listed_draft(const char *old_path, const char *new_path) {
     for (size_t i = 0; i < MAX_DRAFTS; i++) {
-        char *expected = old_path;
+        const char *expected = old_path;
         if (atomic_compare_exchange_strong(&drafts[i], &expected, new_path))
             return;
     }

@@ -83,6 +83,7 @@ static void add_candidate(rig_table *table, const rig_tuning *tuning,
         retries = MAX(retries, outcome->figures.retries);
         seconds = MAX(seconds, outcome->driver.estimated_seconds);
     }
+    const char *setting = *candidate->conf ? candidate->conf : "(default)";
     const char *remark = "";
     if (rig_candidate_fit(tuning, candidate) == RIG_DOES_NOT_FIT)
         remark = "out of memory";
@@ -92,8 +93,7 @@ static void add_candidate(rig_table *table, const rig_tuning *tuning,
         remark = "best without expandable segments";
     rig_table_add(table, rig_size_text(rig_candidate_peak_bytes(tuning, candidate)).text,
                   rig_size_text(rig_candidate_limit_bytes(tuning, candidate)).text,
-                  rig_count_text(retries).text, rig_duration_text(seconds).text,
-                  *candidate->conf ? candidate->conf : "(default)", remark);
+                  rig_count_text(retries).text, rig_duration_text(seconds).text, setting, remark);
 }
 
 static void note_overfitting(const rig_tuning *tuning, GString *text) {

@@ -37,8 +37,9 @@ install_packages() {
 
 # Makes the Python environment for the tests and the linters. It sees the system's own PyTorch.
 install_python_tools() {
-    local requirements=$root/scripts/packages/python.txt
+    local requirements=$root/scripts/packages/requirements.txt
     cmp -s "$requirements" "$venv/installed.txt" && return
+    install_packages python
     echo "Installing the Python test tools" >&2
     quietly /usr/bin/python3 -m venv --system-site-packages "$venv"
     quietly "$venv/bin/pip" install -r "$requirements"

@@ -102,10 +102,10 @@ static bool make_private(rig_objects *objects, rig_ref *container, GError **erro
     const rig_ref *items = rig_objects_items(objects, *container, own.tag, &count);
     if (!make_ref(RIG_TAG_GROWN, objects->grown.count, container, error))
         return false;
-    if (!rig_array_reserve(&objects->grown, 1) || !rig_array_reserve(&own.items, count + 1))
+    if (!rig_array_reserve(&objects->grown, 1) || !rig_array_pad(&own.items, count))
         return rig_no_memory(error);
-    memcpy(own.items.items, items, count * sizeof *items);
-    own.items.count = count;
+    for (size_t i = 0; i < count; i++)
+        own.items.items[i] = items[i];
     objects->grown.items[objects->grown.count++] = own;
     return true;
 }
