@@ -111,9 +111,9 @@ static rig_status allocate_async(rig_allocator *cuda, uint64_t bytes, const rig_
     rig_cu_stream stream =
         origin->stream ? cuda->target->native_stream(cuda->target, origin->stream) : NULL;
     rig_cu_address address = 0;
-    rig_cu_result result = bytes
-                               ? enter(cuda)->MemAllocFromPoolAsync(&address, bytes, cuda->pool, stream)
-                               : RIG_CU_SUCCESS;
+    rig_cu_result result =
+        bytes ? enter(cuda)->MemAllocFromPoolAsync(&address, bytes, cuda->pool, stream)
+              : RIG_CU_SUCCESS;
     *block = (rig_block){address, bytes, stream};
     return status_of(cuda, result);
 }

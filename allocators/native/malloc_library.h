@@ -5,8 +5,8 @@
 #include <allocrig/allocator.h>
 
 typedef struct {
-    const char *files[4]; /* To try in order. Ends with NULL. */
-    const char *prefix;   /* Of its functions' names, such as "je_". */
+    const char *files[4];      /* To try in order. Ends with NULL. */
+    const char *prefix;        /* Of its functions' names, such as "je_". */
     const char *size_function; /* Gives a block's usable size. NULL for PREFIXmalloc_usable_size. */
     const char *package;       /* The Debian package to suggest. NULL for a user's library. */
 } rig_malloc_source;
@@ -36,8 +36,9 @@ void *rig_malloc_function(const rig_allocator *allocator, const char *prefix, co
 
 /* Most libraries align their smallest blocks to 8 bytes only. */
 #define RIG_MALLOC_HEADER                                                                          \
-    RIG_ALLOCATOR_HEADER, .kind = RIG_KIND_NATIVE, .alignment_bytes = 8, .only_target = "cpu",     \
-                          .flags = RIG_THREAD_SAFE | RIG_NEEDS_HOST_MEMORY | RIG_HONOURS_ALIGNMENT, \
-                          .allocate = rig_malloc_allocate
+    RIG_ALLOCATOR_HEADER,                                                                          \
+        .kind = RIG_KIND_NATIVE, .alignment_bytes = 8, .only_target = "cpu",                       \
+        .flags = RIG_THREAD_SAFE | RIG_NEEDS_HOST_MEMORY | RIG_HONOURS_ALIGNMENT,                  \
+        .allocate = rig_malloc_allocate
 
 #endif

@@ -10,7 +10,10 @@
  * their owner allocates again. */
 #include "malloc_library.h"
 
-static const rig_malloc_source source = {{"libmimalloc.so.2", "libmimalloc.so.3", "libmimalloc.so"}, "mi_", "mi_usable_size", "libmimalloc-dev"};
+static const rig_malloc_source source = {{"libmimalloc.so.2", "libmimalloc.so.3", "libmimalloc.so"},
+                                         "mi_",
+                                         "mi_usable_size",
+                                         "libmimalloc-dev"};
 
 static rig_status check(const rig_value *values, rig_message *why) {
     (void)values;

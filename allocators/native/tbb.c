@@ -10,7 +10,8 @@
  * pile up until they age out. */
 #include "malloc_library.h"
 
-static const rig_malloc_source source = {{"libtbbmalloc.so.2"}, "scalable_", "scalable_msize", "libtbbmalloc2"};
+static const rig_malloc_source source = {
+    {"libtbbmalloc.so.2"}, "scalable_", "scalable_msize", "libtbbmalloc2"};
 
 static rig_status check(const rig_value *values, rig_message *why) {
     (void)values;

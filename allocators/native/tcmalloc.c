@@ -10,7 +10,10 @@
  * it stays near its peak. */
 #include "malloc_library.h"
 
-static const rig_malloc_source source = {{"libtcmalloc_minimal.so.4", "libtcmalloc.so.4"}, "tc_", "tc_malloc_size", "libgoogle-perftools-dev"};
+static const rig_malloc_source source = {{"libtcmalloc_minimal.so.4", "libtcmalloc.so.4"},
+                                         "tc_",
+                                         "tc_malloc_size",
+                                         "libgoogle-perftools-dev"};
 
 static rig_status check(const rig_value *values, rig_message *why) {
     (void)values;

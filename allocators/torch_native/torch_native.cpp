@@ -23,6 +23,12 @@
 #define HAS_PEER_CACHE
 #endif
 
+/* libc10_cuda exports this for libtorch_cuda, which is not loaded here, and has no header for it.
+ */
+namespace c10::cuda::_internal {
+C10_CUDA_API void setHasPrimaryContext(bool (*answer)(DeviceIndex));
+}
+
 namespace caching = c10::cuda::CUDACachingAllocator;
 
 struct rig_allocator {
@@ -95,6 +101,7 @@ rig_status create(const rig_allocator_setup *setup, rig_allocator **torch, rig_m
         auto made = std::make_unique<rig_allocator>();
         made->target = setup->target;
         made->gpu = static_cast<c10::DeviceIndex>(setup->target->gpu);
+        c10::cuda::_internal::setHasPrimaryContext([](c10::DeviceIndex) { return true; });
         configure(setup->values);
         caching::init(c10::cuda::device_count_ensure_non_zero());
 #ifdef HAS_PEER_CACHE

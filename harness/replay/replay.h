@@ -67,7 +67,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_replay, rig_replay_close)
  * short, for good: it is out of memory, or rig_replay_outcome has an error to give. */
 bool rig_replay_advance(rig_replay *replay, size_t end);
 
-/* The same without the books, and without touching any block, for timing. The outcome's usage means nothing afterwards. */
+/* The same without the books, and without touching any block, for timing. The outcome's usage means
+ * nothing afterwards. */
 bool rig_replay_race(rig_replay *replay, size_t end);
 
 /* Frees every live block and goes back to the first event, with the allocator's cache left warm. */

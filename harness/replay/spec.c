@@ -72,8 +72,8 @@ bool rig_allocator_suits(const rig_allocator_table *table, const rig_target_spec
         return rig_bad_input(error, "allocator %s runs only on the %s target: add -t %s",
                              table->name, only, only);
     if (table->kind == RIG_KIND_NATIVE && target->driver->simulated)
-        return rig_bad_input(error, "allocator %s has real memory of its own: add -t cpu or -t cuda",
-                             table->name);
+        return rig_bad_input(
+            error, "allocator %s has real memory of its own: add -t cpu or -t cuda", table->name);
     return !(table->flags & RIG_NEEDS_HOST_MEMORY) || target->driver->host_memory ||
            rig_bad_input(error, "allocator %s needs real memory: add -t cpu", table->name);
 }

@@ -49,7 +49,7 @@ static rig_status restore_segments(rig_replay *replay, rig_saved_block *saved) {
 
 static bool restore(rig_replay *replay) {
     const rig_trace *trace = replay->job.trace;
-    g_autofree rig_saved_block *saved = g_try_new(rig_saved_block, trace->inherited + 1);
+    g_autofree rig_saved_block *saved = g_try_new0(rig_saved_block, trace->inherited + 1);
     if (!saved || restore_segments(replay, saved) != RIG_OK)
         return false;
     for (size_t i = 0; i < trace->inherited; i++) {

@@ -30,7 +30,7 @@ struct rig_replay {
     size_t position;
     /* Its reserved bytes are a native allocator's own. The target's are added on request. */
     rig_outcome outcome;
-    rig_status failure;  /* Why it stopped, or RIG_OK. */
+    rig_status failure; /* Why it stopped, or RIG_OK. */
 
     RIG_ARRAY(rig_late_free) late_frees;
     rig_map late_by_slot; /* Indexes `late_frees`. */

@@ -97,7 +97,8 @@ static void note_late_start(const rig_evaluation *evaluations, size_t count, GSt
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
         control_bytes = MIN(control_bytes, evaluations[i].empty_start_reserved_bytes);
-        doubtful |= evaluations[i].fit == RIG_FIT_UNKNOWN && evaluations[i].ending.kind == RIG_FINISHED;
+        doubtful |=
+            evaluations[i].fit == RIG_FIT_UNKNOWN && evaluations[i].ending.kind == RIG_FINISHED;
     }
     if (control_bytes != RIG_UNKNOWN)
         g_string_append_printf(

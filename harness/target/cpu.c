@@ -21,7 +21,8 @@
 enum { TOUCH };
 
 static const rig_option options[] = {
-    [TOUCH] = {"touch", RIG_OPTION_FLAG, "true", "write to every page of each block, as programs do"},
+    [TOUCH] = {"touch", RIG_OPTION_FLAG, "true",
+               "write to every page of each block, as programs do"},
     {0},
 };
 

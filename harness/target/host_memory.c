@@ -31,7 +31,8 @@ static uint64_t room_in_groups(const group_layout *layout, const char *membershi
     if (!line)
         return RIG_UNLIMITED;
     line += strlen(layout->membership);
-    g_autofree char *folder = g_strdup_printf("%s/%.*s", layout->root, (int)strcspn(line, "\n"), line);
+    g_autofree char *folder =
+        g_strdup_printf("%s/%.*s", layout->root, (int)strcspn(line, "\n"), line);
     uint64_t room_bytes = RIG_UNLIMITED;
     for (; strlen(folder) >= strlen(layout->root); *strrchr(folder, '/') = '\0') {
         uint64_t limit_bytes = read_number(folder, layout->limit_file, "");

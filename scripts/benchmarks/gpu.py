@@ -38,7 +38,9 @@ def warm_ns(row: dict[str, Any]) -> float:
 
 
 def measure(program: str, gpu: int) -> dict[str, Any]:
-    model, native = rows("bench", snapshot(program), "--gpu", gpu, "-a", "torch", "-a", "torch-native")
+    model, native = rows(
+        "bench", snapshot(program), "--gpu", gpu, "-a", "torch", "-a", "torch-native"
+    )
     for row in (model, native):
         if row["crash"] or row["oom"]:
             sys.exit(f"{program}: {row['allocator']} {row['crash'] or 'ran out of memory'}")

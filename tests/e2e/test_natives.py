@@ -114,7 +114,9 @@ def test_a_librarys_calls_reach_its_own_malloc(tmp_path):
 def test_the_drivers_own_allocators(tmp_path):
     lines = [f"alloc,0,{40 * MIB},1,0", f"alloc,1,{MIB},2,1", "free,0,,1,1", "flush,,,,"]
     trace = write_trace(tmp_path, lines, "op,id,bytes,stream,thread")
-    direct, pooled = rows("run", trace, "--gpu", 1, *each("cuda-malloc", "cuda-async"), **fake_cuda())
+    direct, pooled = rows(
+        "run", trace, "--gpu", 1, *each("cuda-malloc", "cuda-async"), **fake_cuda()
+    )
     assert (direct["peak_reserved_bytes"], direct["final_reserved_bytes"]) == (41 * MIB, MIB)
     # The fake's pool grows in steps of 32 MiB.
     assert (pooled["peak_reserved_bytes"], pooled["final_reserved_bytes"]) == (64 * MIB, 32 * MIB)

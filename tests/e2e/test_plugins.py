@@ -103,7 +103,9 @@ def is_running(pid):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_child_outlives_the_program(how):
     command = [PROGRAM, "run", SMALL, "-a", AWKWARD]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, **environment(AWKWARD="hangs")) as parent:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, **environment(AWKWARD="hangs")
+    ) as parent:
         child = int(parent.stderr.readline())
         parent.send_signal(how)
     deadline = time.monotonic() + 30

@@ -54,7 +54,8 @@ void fake_leave(const rig_cu_result *unused);
 
 /* Opens an entry point. */
 #define ENTER(need)                                                                                \
-    __attribute__((cleanup(fake_leave))) const rig_cu_result injected = fake_enter(__func__, need); \
+    __attribute__((cleanup(fake_leave))) const rig_cu_result injected =                            \
+        fake_enter(__func__, need);                                                                \
     if (injected)                                                                                  \
     return injected
 

@@ -53,7 +53,8 @@ static uint64_t next_address(uint64_t bytes) {
 }
 
 static bool charge(rig_cu_context gpu, uint64_t bytes) {
-    bool fits = bytes <= RIG_MAX_BYTES && CONTEXT_BYTES + gpu->used_bytes + bytes <= fake_gpu_bytes();
+    bool fits =
+        bytes <= RIG_MAX_BYTES && CONTEXT_BYTES + gpu->used_bytes + bytes <= fake_gpu_bytes();
     gpu->used_bytes += fits ? bytes : 0;
     return fits;
 }

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 static bool is(const char *way) {
-    return getenv("AWKWARD") && strcmp(getenv("AWKWARD"), way) == 0;
+    const char *chosen = getenv("AWKWARD");
+    return chosen && strcmp(chosen, way) == 0;
 }
 
 static rig_status create(const rig_allocator_setup *setup, rig_allocator **allocator,

@@ -81,9 +81,10 @@ static void add_allocator(listing *list, const char *name, const rig_allocator_t
         g_clear_error(&problem);
     const char *target = table->flags & RIG_NEEDS_HOST_MEMORY ? "cpu" : table->only_target;
     rig_json_add_text(row, "only_target", target);
-    cJSON_AddBoolToObject(row, "thread_safe", (spec ? &spec->table : table)->flags & RIG_THREAD_SAFE);
+    table = spec ? &spec->table : table;
+    cJSON_AddBoolToObject(row, "thread_safe", (table->flags & RIG_THREAD_SAFE) != 0);
     add_availability(list, row, problem);
-    add_options(list, row, spec ? spec->table.options : table->options, true);
+    add_options(list, row, table->options, true);
 }
 
 static void add_allocators(listing *list) {
@@ -120,8 +121,8 @@ static void add_targets(listing *list) {
 
 static void add_story(listing *list, cJSON *row, const rig_pattern *pattern) {
     const char *const parts[][2] = {
-        {"report", pattern->report}, {"source", pattern->source},
-        {"cause", pattern->cause},   {"fix", pattern->fix},
+        {"report", pattern->report},   {"source", pattern->source},
+        {"cause", pattern->cause},     {"fix", pattern->fix},
         {"verdict", pattern->verdict}, {"shown_with", pattern->shown_with},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
