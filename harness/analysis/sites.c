@@ -96,15 +96,12 @@ static uint8_t context_of(const rig_frame *frame) {
     return g_strv_contains(LIST("forward", "backward"), frame->function) ? RIG_IN_MODEL : 0;
 }
 
-/* `known` may be NULL. */
 static frame_facts study_frame(const rig_stacks *stacks, uint32_t number, frame_facts *known) {
-    if (known && known[number].owner != UNSEEN)
+    if (known[number].owner != UNSEEN)
         return known[number];
     rig_frame frame = rig_stacks_frame(stacks, number);
     frame_facts facts = {(uint8_t)owner_of(&frame), context_of(&frame)};
-    if (known)
-        known[number] = facts;
-    return facts;
+    return known[number] = facts;
 }
 
 static stack_facts study_stack(const rig_stacks *stacks, uint32_t stack, frame_facts *known) {
@@ -121,10 +118,6 @@ static stack_facts study_stack(const rig_stacks *stacks, uint32_t stack, frame_f
         }
     }
     return result;
-}
-
-uint32_t rig_user_frame(const rig_stacks *stacks, uint32_t stack) {
-    return study_stack(stacks, stack, NULL).frame;
 }
 
 rig_sites *rig_sites_new(const rig_trace *trace) {

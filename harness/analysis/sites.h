@@ -18,17 +18,15 @@ enum {
     RIG_IN_SETUP = 1 << 1, /* Building, loading or updating, which loops over parameters. */
 };
 
-/* Returns the innermost frame of the user's own code, or failing that of the nearest thing to it:
- * another library, then PyTorch's Python. RIG_ABSENT if the stack has no such frame. */
-uint32_t rig_user_frame(const rig_stacks *stacks, uint32_t stack);
-
-/* The same for all the stacks of a trace, each worked out once. */
+/* What is known of the stacks of a trace, each worked out once. */
 typedef struct rig_sites rig_sites;
 
 rig_sites *rig_sites_new(const rig_trace *trace);
 void rig_sites_free(rig_sites *sites);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_sites, rig_sites_free)
 
+/* The innermost frame of the user's own code, or failing that of the nearest thing to it: another
+ * library, then PyTorch's Python. */
 rig_site rig_site_of_stack(rig_sites *sites, uint32_t stack);
 rig_site rig_site_of_event(rig_sites *sites, size_t event);
 bool rig_frame_is_python(rig_sites *sites, uint32_t frame);

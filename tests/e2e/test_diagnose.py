@@ -1,11 +1,13 @@
 """diagnose on real recordings, and on small programs with a known answer."""
 
 import csv
+import os
 import pickle
 import random
 
 import pytest
 from rig import (
+    BUILD,
     GIB,
     MIB,
     PUBLIC,
@@ -361,6 +363,14 @@ def test_bad_options_are_refused():
     assert "did you mean 'leak'" in refusal("diagnose", "loss-sum", "--fail-on", "leek")
     assert "one allocator" in refusal("diagnose", "loss-sum", "-a", "torch", "-a", "tlsf")
     assert "see inside" in refusal("diagnose", "loss-sum", "-a", "glibc", "-t", "cpu")
+
+
+def test_a_plugin_that_crashes_is_an_error():
+    plugin, environment = (
+        BUILD / "tests" / "awkward_plugin.so",
+        {**os.environ, "AWKWARD": "crashes"},
+    )
+    assert "it was killed" in refusal("diagnose", "loss-sum", "-a", plugin, env=environment)
 
 
 @pytest.mark.sanitized

@@ -1,4 +1,5 @@
 #include "analysis/diagnose/inquiry.h"
+#include "replay/evaluate.h"
 
 const char *const rig_finding_names[] = {
     "leak", "delayed-free", "fragmentation", "outside-allocator", "too-large", "healthy", NULL};
@@ -16,6 +17,22 @@ static rig_allocator_spec *default_allocator(const rig_trace *trace, const rig_t
         return recorded;
     g_clear_pointer(&recorded, rig_allocator_spec_free);
     return rig_allocator_spec_parse(metal ? "mps" : "torch", error);
+}
+
+/* The replays here run in this process, so a plugin first has to get through one in a child. */
+static bool check_allocator(const rig_job *job, GError **error) {
+    const rig_allocator_spec *allocator = job->allocator;
+    if (allocator->table.kind == RIG_KIND_NATIVE)
+        return rig_bad_input(error,
+                             "diagnose must see inside the allocator, and %s does not show its "
+                             "blocks; allocrig run measures it",
+                             allocator->table.name);
+    if (!allocator->foreign)
+        return true;
+    rig_evaluation evaluation;
+    return rig_evaluate_memory(job, &evaluation, error) &&
+           (evaluation.ending.kind == RIG_FINISHED ||
+            rig_bad_input(error, "%s: it %s", allocator->text, evaluation.ending.text));
 }
 
 static bool replays_recording(const rig_inquiry *inquiry) {
@@ -205,13 +222,6 @@ rig_diagnosis *rig_diagnose(const rig_trace *trace, const rig_allocator_spec *al
         allocator ? NULL : default_allocator(trace, target, error);
     if (!allocator && !usual)
         return NULL;
-    if (allocator && allocator->table.kind == RIG_KIND_NATIVE) {
-        rig_bad_input(error,
-                      "diagnose must see inside the allocator, and %s does not show its blocks; "
-                      "allocrig run measures it",
-                      allocator->table.name);
-        return NULL;
-    }
     g_autoptr(rig_sites) sites = rig_sites_new(trace);
     g_autoptr(rig_diagnosis) diagnosis = g_new0(rig_diagnosis, 1);
     diagnosis->notes = g_ptr_array_new_with_free_func(g_free);
@@ -221,8 +231,9 @@ rig_diagnosis *rig_diagnose(const rig_trace *trace, const rig_allocator_spec *al
                            .bound_bytes = rig_bounds_bytes(&diagnosis->bounds)};
     diagnosis->allocator = g_strdup(inquiry.job.allocator->text);
 
-    if (!replay_and_inspect(&inquiry, error) || !rank_lines(&inquiry, error) ||
-        !rig_find_growth(&inquiry, error) || !rig_find_waits(&inquiry, error))
+    if (!check_allocator(&inquiry.job, error) || !replay_and_inspect(&inquiry, error) ||
+        !rank_lines(&inquiry, error) || !rig_find_growth(&inquiry, error) ||
+        !rig_find_waits(&inquiry, error))
         return NULL;
     rig_find_outside(&inquiry);
     rig_find_excess(&inquiry);
