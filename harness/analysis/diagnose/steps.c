@@ -178,7 +178,7 @@ static bool is_loop_of_steps(const search *state, const rig_rhythm *rhythm, size
     if (state->requests.by_stack)
         return !is_inside_one_call(state, rhythm);
     /* Sizes say much less than stacks, so the beat must be clear. */
-    return rhythm->regularity >= (rhythm->rounds < MANY_ROUNDS ? 0.9 : 0.6) &&
+    return rhythm->regularity >= 0.6 &&
            (share >= 0.7 || (share >= 0.3 && !could_be_layers(state, rhythm)));
 }
 
