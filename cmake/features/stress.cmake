@@ -15,7 +15,7 @@ endfunction()
 if(ALLOCRIG_TESTS)
   add_custom_target(planted)
   plant(regions none split_off_by_one lost_merge lost_merge_unpromised merge_across_regions
-        misaligned size_in_32_bits early_reuse shared_between_streams lost_fence stale_figure
-        limit_ignored header_in_block race crash exit hang deadlock)
+        misaligned size_in_32_bits zero_refused early_reuse shared_between_streams lost_fence
+        stale_figure limit_ignored header_in_block race crash exit hang deadlock)
   plant(pages none leak_on_failure early_unmap spare_given_twice destroyed_while_mapped false_walk)
 endif()

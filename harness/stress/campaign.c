@@ -9,7 +9,9 @@
 enum {
     SHORTEST_BITS = 6,
     USUAL_BITS = 15,
-    LONG_BITS = 19,
+    LONG_BITS = 18,
+    FIRST_LONG_ROUND =
+        100, /* Past the default budget: an allocator that scans a list would crawl. */
     LONG_ODDS = 128,
     FIRST_SWEEP_ROUND = 3,
     ROUNDS_PER_SWEEP = 8,
@@ -33,7 +35,7 @@ static bool is_sweep(const rig_campaign *campaign, uint64_t number) {
 static size_t case_length(uint64_t number, rig_dice *dice) {
     uint64_t bits = SHORTEST_BITS + number / RIG_LOADS / 2;
     if (bits > USUAL_BITS)
-        bits = rig_dice_one_in(dice, LONG_ODDS)
+        bits = number / RIG_LOADS >= FIRST_LONG_ROUND && rig_dice_one_in(dice, LONG_ODDS)
                    ? LONG_BITS
                    : rig_dice_between(dice, USUAL_BITS - 5, USUAL_BITS);
     return (size_t)1 << bits;

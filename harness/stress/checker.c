@@ -106,8 +106,6 @@ static void note_refusal(rig_checker *checker, const request *asked, rig_status 
                   "it answered a request for %" PRIu64 " bytes with status %d, which is neither "
                   "success nor a lack of memory",
                   asked->bytes, status);
-    if (asked->bytes == 0)
-        rig_found(RIG_FOUND_BAD_STATUS, "it refused a request for 0 bytes");
     lock(checker);
     checker->tally.refused_requests++;
     if (!checker->smallest_refused.bytes || asked->bytes < checker->smallest_refused.bytes)
@@ -153,6 +151,10 @@ static rig_status allocate(rig_allocator *self, uint64_t bytes, const rig_origin
                            rig_block *block) {
     rig_checker *checker = (rig_checker *)self;
     rig_tenant *tenant = ask(checker, &(request){bytes, *origin});
+    /* A request for nothing may be given a real block, so only a lack of memory excuses this. */
+    if (!tenant && bytes == 0 && !checker->fault.call && !checker->threaded &&
+        ask(checker, &(request){1, *origin}))
+        rig_found(RIG_FOUND_BAD_STATUS, "it refused a request for 0 bytes, but grants one for 1");
     *block = tenant ? rig_tenant_block(tenant) : (rig_block){0};
     block->handle = tenant;
     if (!checker->threaded && --checker->calls_until_walk == 0)

@@ -26,7 +26,7 @@ static const rig_load loads[RIG_LOADS] = {
     {"recordings", RECORDED},
 };
 
-enum { RECENT = 16, LONGEST_QUEUE = 32, CROSS_THREAD_ODDS = 8, RETIRE_ODDS = 8 };
+enum { RECENT = 16, LONGEST_QUEUE = 32, SMALL_BITS = 16, RETIRE_ODDS = 8 };
 
 typedef struct {
     uint64_t bytes;
@@ -42,7 +42,7 @@ typedef struct {
 
     /* Drawn once, so that each trace has a character of its own. */
     unsigned least_bits, most_bits, streams;
-    uint64_t most_live, budget_bytes, flush_odds, huge_odds, late_odds;
+    uint64_t most_live, budget_bytes, flush_odds, huge_odds, late_odds, crossing_odds;
 
     RIG_ARRAY(live_block) live; /* Roughly oldest first. */
     uint64_t live_bytes, ramp_bytes;
@@ -171,7 +171,7 @@ static void free_one(generator *g) {
         g->recent[victim.block % RECENT] = victim.bytes;
 
     rig_step step = {.kind = RIG_EVENT_FREE, .block = victim.block, .thread = victim.thread};
-    if (g->load->threads && rig_dice_one_in(&g->dice, CROSS_THREAD_ODDS))
+    if (rig_dice_one_in(&g->dice, g->crossing_odds))
         step.thread = pick_thread(g);
     if (g->waiting_count < LONGEST_QUEUE && rig_dice_one_in(&g->dice, g->late_odds)) {
         step.kind = RIG_EVENT_FREE_LATE;
@@ -220,7 +220,15 @@ static void draw_character(generator *g) {
     uint64_t thinning = 1 + order->events / 1024;
     g->flush_odds = load->flush_odds * thinning;
     g->huge_odds = order->huge ? load->huge_odds * thinning : 0;
-    g->late_odds = load->threads && rig_dice_roll(dice) & 1 ? 0 : load->late_odds;
+    g->late_odds = load->late_odds;
+    g->crossing_odds = load->threads ? 8 : 0;
+    /* Threads overlap most when they seldom wait for each other, or for the driver. */
+    if (load->threads && rig_dice_below(dice, 3)) {
+        g->most_bits = MIN(g->most_bits, SMALL_BITS);
+        g->least_bits = MIN(g->least_bits, g->most_bits / 2);
+        g->crossing_odds = 1024;
+        g->late_odds = 0;
+    }
 }
 
 bool rig_load_generate(const rig_load *load, const rig_load_order *order, rig_dice *dice,

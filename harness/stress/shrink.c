@@ -2,22 +2,27 @@
  * stays, then make what is left plainer, and go round again until nothing changes. */
 #include "stress/shrink.h"
 
+#include "base/clock.h"
 #include "base/progress.h"
 
 enum {
-    MOST_EFFORT = 30000000, /* In events played. */
-    EFFORT_PER_TRY = 8000,  /* Starting a process and a device. */
-    EFFORT_PER_HANG = 150000,
-    EFFORT_PER_RACE = 1000000,
+    MOST_EFFORT = 30000000,     /* In events played. */
+    EFFORT_PER_TRY = 8000,      /* Starting a process and a device. */
+    EFFORT_PER_HANG = 15000000, /* For one that takes the full time. */
     LONGEST_FOR_PAIRS = 24,
-    /* A candidate counts as hanging after this share of the time. The result is then confirmed. */
-    HANG_HASTE = 100,
+    /* How much sooner a candidate is given up as hanging. The result is confirmed in full. */
+    HASTE = 10,
+    HASTE_FOR_HANGS = 100,
 };
+
+/* Only a race is shrunk by the clock, as it gives a different result each time anyway. */
+#define RACE_NS INT64_C(1500000000)
 
 typedef struct {
     rig_case *best;
     double hang_seconds;
     uint64_t safe_bytes; /* Requests that add up to less need no bound. */
+    int64_t start_ns;
     uint64_t effort;
     bool improved;
     GError *error;
@@ -47,7 +52,8 @@ static bool judge(rig_case *candidate, double hang_seconds, GError **error) {
 }
 
 static bool may_go_on(const shrinker *state) {
-    return !state->error && state->effort < MOST_EFFORT;
+    bool late = state->best->trial.threaded && rig_now_ns() - state->start_ns > RACE_NS;
+    return !state->error && state->effort < MOST_EFFORT && !late;
 }
 
 /* False if there is no memory. */
@@ -70,13 +76,11 @@ static bool propose(shrinker *state, rig_case *candidate) {
 /* Keeps the candidate if it fails too, and says whether it did. */
 static bool offer(shrinker *state, rig_case *candidate) {
     bool hanging = state->best->finding.kind == RIG_FOUND_HANG;
-    double hang_seconds = state->hang_seconds / (hanging ? HANG_HASTE : 1);
-    bool judged = judge(candidate, hang_seconds, &state->error);
+    unsigned haste = hanging && !candidate->trial.threaded ? HASTE_FOR_HANGS : HASTE;
+    bool judged = judge(candidate, state->hang_seconds / haste, &state->error);
     bool hangs = judged && candidate->finding.kind == RIG_FOUND_HANG;
-    state->effort += candidate->draft.count + EFFORT_PER_TRY;
-    if (hangs)
-        state->effort += hanging ? EFFORT_PER_HANG : EFFORT_PER_HANG * HANG_HASTE;
-    state->effort += candidate->trial.threaded ? EFFORT_PER_RACE : 0;
+    state->effort +=
+        candidate->draft.count + EFFORT_PER_TRY + (hangs ? EFFORT_PER_HANG / haste : 0);
     rig_progress("shrinking", state->effort, MOST_EFFORT);
     if (!judged || candidate->finding.kind == RIG_FOUND_NOTHING || (hangs && !hanging)) {
         rig_draft_clear(&candidate->draft);
@@ -290,7 +294,8 @@ bool rig_shrink(rig_case *failing, double hang_seconds, GError **error) {
     rig_case small;
     if (!copy_case(failing, &small))
         return rig_no_memory(error);
-    shrinker state = {&small, hang_seconds, MAX(small.trial.job.bounds.card_bytes, RIG_GIB)};
+    shrinker state = {&small, hang_seconds, MAX(small.trial.job.bounds.card_bytes, RIG_GIB),
+                      rig_now_ns()};
     shrink_fully(&state);
     if (!state.error && confirm(&small, hang_seconds, &state.error) && small.repeats) {
         rig_draft_clear(&failing->draft);

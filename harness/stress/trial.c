@@ -2,8 +2,9 @@
 
 #include "base/progress.h"
 #include "replay/crew.h"
+#include "stress/jostle.h"
 
-enum { RACE_EVENTS = 400000, MOST_RACES = 100, PROGRESS_STRIDE = 1 << 21 };
+enum { RACE_EVENTS = 200000, MOST_RACES = 50, PROGRESS_STRIDE = 1 << 21 };
 
 /* The driver fails with RIG_INVALID only if it is asked for nonsense. */
 static bool check_device(const rig_replay *replay, rig_outcome *outcome, GError **error) {
@@ -41,7 +42,9 @@ static bool play_on_threads(const rig_job *job, rig_trial_result *result, GError
     g_autoptr(rig_crew) crew = replay ? rig_crew_new(replay, error) : NULL;
     if (!crew)
         return false;
+    timer_t jostling = rig_jostle_start();
     rig_crew_race(crew);
+    rig_jostle_stop(jostling);
     result->events = rig_crew_position(crew);
     rig_outcome outcome;
     return check_device(replay, &outcome, error);

@@ -13,6 +13,7 @@ enum {
     MERGE_ACROSS_REGIONS,
     MISALIGNED,
     SIZE_IN_32_BITS,
+    ZERO_REFUSED,
     EARLY_REUSE,
     SHARED_BETWEEN_STREAMS,
     LOST_FENCE,
@@ -176,14 +177,13 @@ static rig_status allocate(rig_allocator *self, uint64_t requested_bytes, const 
                            rig_block *block) {
     *block = (rig_block){0};
     if (requested_bytes == 0)
-        return RIG_OK;
+        return BUG == ZERO_REFUSED ? RIG_OUT_OF_MEMORY : RIG_OK;
     uint64_t bytes = block_bytes(requested_bytes);
     pthread_mutex_lock(&self->lock);
     chunk *fit = find(self, bytes, origin->stream);
     if (!fit && BUG == DEADLOCK)
         return RIG_OUT_OF_MEMORY;
     if (fit && fit->bytes > bytes) {
-        /* As if the block's last grain were the first one after it, when the rest is smaller. */
         uint64_t rest_bytes = fit->bytes - bytes;
         uint64_t slip = BUG == SPLIT_OFF_BY_ONE && rest_bytes < bytes ? GRAIN_BYTES : 0;
         add_after(fit, (chunk){.address = fit->address + bytes - slip,
