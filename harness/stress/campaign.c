@@ -104,11 +104,9 @@ static bool run_case(const rig_campaign *campaign, notes *at, GError **error) {
     rig_trial_result played;
     if (!rig_trial_run(&planned.trial, &played, error))
         return false;
-    if (at->number == 0 && played.tally.unborn)
-        return rig_bad_input(error,
-                             "allocator %s cannot start in so little memory: raise "
-                             "--gpu-memory or --limit",
-                             campaign->job.allocator->text);
+    if (at->number == 0 && !rig_check_status(played.tally.creation, campaign->job.allocator->text,
+                                             &played.tally.why, error))
+        return false;
     at->events += played.events;
     at->threaded_events += planned.trial.threaded ? played.events : 0;
     at->refused_requests += played.tally.refused_requests;

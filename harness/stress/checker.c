@@ -240,9 +240,9 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **self,
     rig_device *device = rig_device_of(setup->target);
     checker->stamped = rig_device_has_bytes(device) ? device : NULL;
     *self = (rig_allocator *)checker;
-    rig_status status = bring_up(checker, why);
-    checker->tally.unborn = status == RIG_OUT_OF_MEMORY;
-    return status;
+    checker->tally.creation = bring_up(checker, why);
+    checker->tally.why = *why;
+    return checker->tally.creation;
 }
 
 static void empty_out(rig_checker *checker) {

@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
     uint64_t refusable_calls, refused_requests;
-    bool unborn; /* `create` failed cleanly, for lack of memory. */
+    rig_status creation; /* What `create` answered. It may fail, as under a tight limit. */
+    rig_message why;
 } rig_tally;
 
 typedef struct rig_checker rig_checker;

@@ -123,12 +123,14 @@ static bool judge(const rig_campaign *campaign, notes *at, GError **error) {
     rig_trial trial = {campaign->job};
     trial.job.trace = trace;
     rig_trial_result played;
-    if (!rig_trial_run(&trial, &played, error))
+    if (!rig_trial_run(&trial, &played, error) ||
+        !rig_check_status(played.tally.creation, trial.job.allocator->text, &played.tally.why,
+                          error))
         return false;
     at->cases++;
     at->events += tried->count;
     tried->peak = played.peak;
-    tried->waste = played.tally.refused_requests || played.tally.unborn
+    tried->waste = played.tally.refused_requests
                        ? -1
                        : rig_waste(played.peak.requested_bytes, played.peak.reserved_bytes);
     if (tried->waste >= at->current.waste)

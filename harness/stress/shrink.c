@@ -59,13 +59,11 @@ static bool may_go_on(const shrinker *state) {
 /* False if there is no memory. */
 static bool copy_case(const rig_case *original, rig_case *copy) {
     *copy = *original;
-    copy->draft = (rig_draft){0};
-    if (!rig_array_pad(&copy->draft, original->draft.count + 1))
-        return false;
-    copy->draft.count = original->draft.count;
-    for (size_t i = 0; i < copy->draft.count; i++)
-        copy->draft.items[i] = original->draft.items[i];
-    return true;
+    size_t count = original->draft.count;
+    copy->draft = (rig_draft){g_try_new(rig_step, count + 1), count, count + 1};
+    if (copy->draft.items && count)
+        memcpy(copy->draft.items, original->draft.items, count * sizeof(rig_step));
+    return copy->draft.items != NULL;
 }
 
 /* Starts a candidate, which must then be offered. */

@@ -62,9 +62,10 @@ bool rig_trial_run(const rig_trial *trial, rig_trial_result *result, GError **er
     bool played = (trial->threaded ? play_on_threads : play_in_order)(&job, result, error);
     rig_guard_enter(NULL);
     result->tally = rig_checker_tally(checker);
-    if (result->tally.unborn)
-        g_clear_error(error);
-    return played || result->tally.unborn;
+    if (result->tally.creation == RIG_OK)
+        return played;
+    g_clear_error(error);
+    return true;
 }
 
 bool rig_trial_sweep(const rig_trial *trial, rig_sweep *sweep, GError **error) {
@@ -74,11 +75,13 @@ bool rig_trial_sweep(const rig_trial *trial, rig_sweep *sweep, GError **error) {
     if (!rig_trial_run(&faulty, &result, error))
         return false;
     uint64_t calls = result.tally.refusable_calls;
-    for (uint64_t i = 0; i < 2 * calls; i++) {
-        sweep->fault = faulty.fault = (rig_fault){1 + i % calls, .lasting = i >= calls};
-        sweep->runs++;
-        if (!rig_trial_run(&faulty, &result, error))
-            return false;
+    for (int lasting = 0; lasting <= 1; lasting++) {
+        for (uint64_t call = 1; call <= calls; call++) {
+            sweep->fault = faulty.fault = (rig_fault){call, lasting};
+            sweep->runs++;
+            if (!rig_trial_run(&faulty, &result, error))
+                return false;
+        }
     }
     sweep->fault = (rig_fault){0};
     return true;

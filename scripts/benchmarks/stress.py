@@ -1,0 +1,71 @@
+"""The speed of replay with every check on, against the baseline."""
+
+import resource
+import tempfile
+from pathlib import Path
+
+from common import REAL_MODELS, baseline_rate, load_snapshot, print_table, requests_csv, rows
+
+EVENTS = 5_000_000
+ALLOCATORS = ("torch", "torch,expandable_segments:True", "tight", "tlsf")
+# `run --check` plays a trace twice under the checker.
+CHECKED_PASSES = 2
+
+
+def cpu_seconds(*arguments: object, repeats: int = 3) -> float:
+    """Returns the least processor time of a few runs of allocrig, its children included."""
+
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    def once() -> float:
+        before = used()
+        rows(*arguments)
+        return used() - before
+
+    return min(once() for _ in range(repeats))
+
+
+def repeated(requests: str) -> list[str]:
+    """Returns the requests, with all that they leave live freed, as often as fits in 1M events."""
+    lines = requests.splitlines()[1:]
+    freed = {line.split(",")[1] for line in lines if line.startswith("free")}
+    blocks = [line.split(",")[1] for line in lines if line.startswith("alloc")]
+    lines += [f"free,{block}," for block in blocks if block not in freed]
+    return lines * (1_000_000 // len(lines) + 1)
+
+
+def checked_rate(requests: str, folder: Path) -> float:
+    lines = repeated(requests)
+    trace = folder / "trace.csv"
+    trace.write_text("\n".join(["op,id,bytes", *lines, ""]))
+    run = ("run", trace, "-a", "torch")
+    return CHECKED_PASSES * len(lines) / (cpu_seconds(*run, "--check") - cpu_seconds(*run))
+
+
+def millions(rate: float) -> str:
+    return f"{rate / 1e6:.1f} M/s"
+
+
+def main(folder: Path) -> None:
+    baselines, body = [], []
+    for program in REAL_MODELS:
+        requests = requests_csv(load_snapshot(program))
+        baseline, checked = baseline_rate(requests), checked_rate(requests, folder)
+        baselines.append(baseline)
+        body.append([program, millions(baseline), millions(checked), f"{checked / baseline:.2f}"])
+    print_table(["Trace", "Baseline", "`torch`, every check on", "Ratio"], body)
+
+    median = sorted(baselines)[len(baselines) // 2]
+    body = []
+    for allocator in ALLOCATORS:
+        stress = ("stress", "-a", allocator, "--events", EVENTS, "-o", folder)
+        rate = EVENTS / cpu_seconds(*stress, repeats=2)
+        body.append([f"`{allocator}`", millions(rate), f"{rate / median:.2f}"])
+    print_table(["`stress`, end to end", "Speed", "Ratio to the median baseline"], body)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))
