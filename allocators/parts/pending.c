@@ -15,7 +15,7 @@ typedef struct rig_use {
 /* A stream's fences pass in order, so only the oldest needs asking about. */
 typedef struct rig_queue {
     rig_use *oldest, *newest;
-    struct rig_queue *next_busy;
+    struct rig_queue *next_busy, **busy_link;
 } rig_queue;
 
 rig_status rig_pending_add_use(rig_pending *pending, rig_chunk *chunk, rig_stream stream) {
@@ -51,32 +51,51 @@ void rig_pending_defer(rig_pending *pending, rig_chunk *chunk) {
         } else {
             queue->oldest = use;
             queue->next_busy = pending->busy;
+            if (queue->next_busy)
+                queue->next_busy->busy_link = &queue->next_busy;
+            queue->busy_link = &pending->busy;
             pending->busy = queue;
         }
         queue->newest = use;
     }
 }
 
-void rig_pending_collect(rig_pending *pending, bool wait,
-                         void (*reclaim)(rig_allocator *allocator, rig_chunk *chunk),
-                         rig_allocator *allocator) {
-    rig_target *target = pending->target;
-    for (rig_queue **link = &pending->busy; *link;) {
-        rig_queue *queue = *link;
-        rig_use *use = queue->oldest;
-        if (wait) {
+typedef void reclaimer(rig_allocator *allocator, rig_chunk *chunk);
+
+static void collect_queue(rig_target *target, rig_queue *queue, bool wait, reclaimer *reclaim,
+                          rig_allocator *allocator) {
+    for (rig_use *use; (use = queue->oldest); free(use)) {
+        if (wait)
             target->wait_fence(target, use->fence);
-        } else if (!target->fence_passed(target, use->fence)) {
-            link = &queue->next_busy;
-            continue;
-        }
+        else if (!target->fence_passed(target, use->fence))
+            return;
         queue->oldest = use->next;
-        if (!queue->oldest)
-            *link = queue->next_busy;
+        if (!queue->oldest) {
+            *queue->busy_link = queue->next_busy;
+            if (queue->next_busy)
+                queue->next_busy->busy_link = queue->busy_link;
+        }
         target->destroy_fence(target, use->fence);
         if (--use->chunk->fences_left == 0)
             reclaim(allocator, use->chunk);
-        free(use);
+    }
+}
+
+void rig_pending_collect(rig_pending *pending, bool wait, reclaimer *reclaim,
+                         rig_allocator *allocator) {
+    rig_target *target = pending->target;
+    while (!wait && pending->busy) {
+        rig_stream stream = target->next_progress(target, &pending->cursor);
+        if (stream == RIG_NO_STREAM)
+            return;
+        if (stream == RIG_ANY_STREAM)
+            break;
+        if (stream < pending->queue_count && pending->queues[stream])
+            collect_queue(target, pending->queues[stream], false, reclaim, allocator);
+    }
+    for (rig_queue *queue = pending->busy, *next; queue; queue = next) {
+        next = queue->next_busy;
+        collect_queue(target, queue, wait, reclaim, allocator);
     }
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     struct rig_queue *busy;    /* The streams that something waits for; NULL if none. */
     struct rig_queue **queues; /* By stream. */
     size_t queue_count;
+    uint64_t cursor; /* For the target's `next_progress`. */
 } rig_pending;
 
 /* Forgets all uses and pending frees of the heap's chunks. Call it before rig_heap_clear. */

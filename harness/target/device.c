@@ -19,12 +19,17 @@ static bool has_room(const rig_device *device, uint64_t bytes) {
            used_bytes + bytes <= MIN(device->capacity_bytes, RIG_MAX_BYTES);
 }
 
+static void note_progress(rig_device *device, rig_stream stream) {
+    device->progress[device->progress_count++ % RIG_PROGRESS_KEPT] = stream;
+}
+
 static void finish_all_work(rig_device *device) {
     if (!device->work_queued)
         return;
     for (size_t i = 0; i < device->clocks.count; i++)
         device->clocks.items[i].finished = device->clocks.items[i].queued;
     device->work_queued = false;
+    note_progress(device, RIG_ANY_STREAM);
     device->counters.waits++;
 }
 
@@ -181,6 +186,7 @@ static rig_fence *record_fence(rig_target *target, rig_stream stream) {
         g_clear_pointer(&fence, g_free);
         carry_out(device, &(rig_call){.kind = RIG_CALL_SYNCHRONIZE});
     }
+    note_progress(device, stream);
     unlock(device);
     return fence;
 }
@@ -191,6 +197,7 @@ static void finish_work(rig_device *device, rig_stream stream, uint64_t ticket, 
     rig_stream_clock *clock = &device->clocks.items[stream];
     device->counters.waits += waited || ticket > clock->finished + 1;
     clock->finished = ticket;
+    note_progress(device, stream);
 }
 
 /* Returns whether the fence has passed. `stream` matters only to JOIN_FENCE. */
@@ -206,8 +213,12 @@ static bool fence_call(rig_target *target, rig_call_kind kind, const rig_fence *
                      .serial = fence->serial,
                      .stream = kind == RIG_CALL_JOIN_FENCE ? stream : fence->stream,
                      .passed = rig_device_finished(device, fence->stream, fence->ticket)};
-    if (call.passed || kind != RIG_CALL_QUERY_FENCE)
+    if (call.passed || kind != RIG_CALL_QUERY_FENCE) {
         call.passed = carry_out(device, &call) == RIG_OK && call.passed;
+        /* Only the driver knows when this one will pass. */
+        if (kind == RIG_CALL_QUERY_FENCE && !call.passed)
+            note_progress(device, RIG_ANY_STREAM);
+    }
     unlock(device);
     return call.passed;
 }
@@ -227,6 +238,17 @@ static void join_fence(rig_target *target, rig_fence *fence, rig_stream stream) 
 static void destroy_fence(rig_target *target, rig_fence *fence) {
     fence_call(target, RIG_CALL_DESTROY_FENCE, fence, 0);
     g_free(fence);
+}
+
+static rig_stream next_progress(rig_target *target, uint64_t *cursor) {
+    rig_device *device = lock(target);
+    uint64_t unread = device->progress_count - *cursor;
+    rig_stream stream = unread ? device->progress[*cursor % RIG_PROGRESS_KEPT] : RIG_NO_STREAM;
+    if (unread > RIG_PROGRESS_KEPT)
+        stream = RIG_ANY_STREAM;
+    *cursor += stream == RIG_ANY_STREAM ? unread : unread > 0;
+    unlock(device);
+    return stream;
 }
 
 static rig_target_usage usage(rig_target *target) {
@@ -259,6 +281,7 @@ rig_device *rig_device_open(const rig_device_setup *setup, GError **error) {
         .destroy_fence = destroy_fence,
         .synchronize = synchronize,
         .usage = usage,
+        .next_progress = next_progress,
         .native_stream = rig_device_native_stream,
     };
     device->state = driver->open(setup, &device->target, error);

@@ -10,6 +10,8 @@ typedef struct {
     uint64_t queued, finished;
 } rig_stream_clock;
 
+enum { RIG_PROGRESS_KEPT = 256 };
+
 struct rig_device {
     rig_target target; /* First, so that a target can be cast back. */
     const rig_driver *driver;
@@ -19,7 +21,9 @@ struct rig_device {
     rig_device_watcher watcher;
     uint64_t serials;
     RIG_ARRAY(rig_stream_clock) clocks;
-    bool work_queued; /* Since the last time that all of it was finished. */
+    bool work_queued;                       /* Since the last time that all of it was finished. */
+    rig_stream progress[RIG_PROGRESS_KEPT]; /* A ring of the streams that last moved on. */
+    uint64_t progress_count;
     rig_status fault;
     rig_message fault_message;
     pthread_mutex_t lock; /* Not a GMutex, which ThreadSanitizer cannot see. */

@@ -13,6 +13,10 @@
 /* Streams are numbered densely. 0 is the default stream. */
 typedef uint32_t rig_stream;
 
+/* From `next_progress`: there is no more to tell, or the target cannot tell which. */
+#define RIG_NO_STREAM UINT32_MAX
+#define RIG_ANY_STREAM (UINT32_MAX - 1)
+
 /* Physical memory without an address: a CUDA allocation handle. */
 typedef struct rig_page rig_page;
 
@@ -67,6 +71,10 @@ struct rig_target {
     int gpu;
     void *native_context;
     void *(*native_stream)(rig_target *target, rig_stream stream);
+
+    /* Spares asking every busy stream. Each call names a stream on which a fence may have passed
+     * since `cursor`, which starts at 0, and moves the cursor on. */
+    rig_stream (*next_progress)(rig_target *target, uint64_t *cursor);
 };
 
 #endif
