@@ -44,7 +44,8 @@ static uint64_t granted_bytes(const torch_settings *settings, const rig_saved_bl
 
 rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
                          const rig_saved_block *saved, size_t count, rig_block *blocks) {
-    if (torch->settings.expandable != (segment->range_address != 0))
+    /* Regions made before expandable segments were turned on stay in the same pools. */
+    if (segment->range_address && !torch->settings.expandable)
         return RIG_INVALID;
     torch_lane *lane = torch_find_lane(torch, &segment->origin);
     if (!lane)
@@ -80,20 +81,28 @@ rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
     return RIG_OK;
 }
 
+/* Returns the free chunk of the pool that gave up these bytes: it exceeds them by less than a page
+ * at each end. */
+static rig_chunk *find_released(const rig_allocator *torch, const rig_pool *pool, uint64_t address,
+                                uint64_t bytes) {
+    uint64_t most_bytes = bytes + 2 * torch->settings.large_segment_bytes;
+    for (rig_chunk *chunk = rig_best_fit_find(&pool->index, bytes);
+         chunk && chunk->bytes < most_bytes; chunk = rig_best_fit_after(&pool->index, chunk)) {
+        if (address - chunk->address < chunk->bytes)
+            return chunk;
+    }
+    return NULL;
+}
+
 void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes) {
     rig_pending_collect(&torch->pending, true, torch_reclaim, torch);
-    for (rig_segment *segment = torch->heap.newest; segment; segment = segment->older) {
-        if (address - segment->address >= segment->bytes)
-            continue;
-        rig_chunk *chunk = segment->first;
-        while (address - chunk->address >= chunk->bytes)
-            chunk = chunk->next;
-        if (chunk->state != RIG_CHUNK_FREE || chunk->bytes < bytes)
-            continue;
-        if (segment->page_bytes)
-            rig_range_unmap(&torch->heap, chunk);
-        else if (rig_chunk_fills_segment(chunk))
-            rig_heap_release(&torch->heap, chunk);
-        return;
+    rig_chunk *chunk = NULL;
+    for (torch_lane *lane = torch->lanes; lane && !chunk; lane = lane->next) {
+        chunk = find_released(torch, &lane->small, address, bytes);
+        chunk = chunk ? chunk : find_released(torch, &lane->large, address, bytes);
     }
+    if (chunk && chunk->segment->page_bytes)
+        rig_range_unmap(&torch->heap, chunk);
+    else if (chunk && rig_chunk_fills_segment(chunk))
+        rig_heap_release(&torch->heap, chunk);
 }

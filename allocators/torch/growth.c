@@ -124,8 +124,7 @@ static void flush_pool(rig_allocator *torch, rig_pool *pool) {
         return;
     if (torch->settings.expandable)
         rig_range_unmap_idle(&torch->heap, pool);
-    else
-        rig_heap_release_idle(&torch->heap, pool);
+    rig_heap_release_idle(&torch->heap, pool);
 }
 
 void torch_flush(rig_allocator *torch) {

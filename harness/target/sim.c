@@ -1,5 +1,4 @@
-/* sim: a CUDA device made of addresses alone, so that a trace of any size replays on any machine.
- */
+/* sim: a CUDA device made of addresses alone, so that a trace of any size replays anywhere. */
 #include "target/driver.h"
 #include "target/inference.h"
 #include "target/placement.h"

@@ -145,6 +145,36 @@ def test_a_full_device_sets_the_capacity(tmp_path):
     assert larger["fits"]
 
 
+def test_a_history_may_be_its_failure_alone(tmp_path):
+    failure = {"action": "oom", "size": 18 * MIB, "stream": 0, "device_free": MIB}
+    path = save(tmp_path, {**tiny(), "device_traces": [[failure]]})
+    replayed = row("run", path, "-a", "torch")
+    assert (replayed["fits"], replayed["limit_bytes"]) == (False, 21 * MIB)
+
+
+def test_regions_may_lie_beside_expandable_segments(tmp_path):
+    pages = 1 << 40
+    history = [
+        entry("alloc", 4 * MIB, 16 * MIB),
+        entry("segment_map", pages, 20 * MIB),
+        entry("alloc", pages, 6 * MIB),
+        *freed(0, 4 * MIB),
+        *freed(4 * MIB, 16 * MIB),
+        entry("segment_free", 0, 20 * MIB),
+    ]
+    final = [segment(pages, 6 * MIB, -14 * MIB, is_expandable=True)]
+    path = save(tmp_path, {"segments": final, "device_traces": [history]})
+    assert row("verify", path)["wrong_addresses"] == 0
+    replayed = rows("run", path)[0]
+    assert (replayed["start"], replayed["final_reserved_bytes"]) == ("recorded", 20 * MIB)
+
+
+def test_a_build_may_ignore_expandable_segments(tmp_path):
+    data = load("inline_cuda")
+    data["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
+    assert row("verify", save(tmp_path, data))["allocator"] == "torch,expandable_segments:False"
+
+
 def test_an_empty_start_does_not_pass_for_a_fix(tmp_path):
     path = save(tmp_path, started_late(load("gnn_sampled_train.limit"), 0.97))
     recorded, other = rows("run", path, "-a", "torch", "-a", "torch,expandable_segments:True")
@@ -213,6 +243,17 @@ FAULTS = {
     "no action": (with_history(7), "entry 5: it is not a dict"),
     "bad frames": (with_history(entry("alloc", 8 * MIB, 1, frames=3)), "'frames' is not a list"),
     "lost segment": (with_history(entry("segment_alloc", GIB, 2 * MIB)), "disagree"),
+    "stray free": (with_history(*freed(GIB, MIB)), "never allocates"),
+    "segment in a segment": (
+        with_history(*(entry(a, 10 * MIB, 20 * MIB) for a in ("segment_alloc", "segment_free"))),
+        "entry 5: the snapshot contradicts itself: the memory at 0x7f0000a00000 is reserved twice",
+    ),
+    "released first": (
+        with_history(
+            *(entry(a, 0, 20 * MIB) for a in ("segment_free",) * 2 + ("segment_alloc",) * 2)
+        ),
+        "entry 6: the snapshot contradicts itself: the memory at 0x7f0000000000 is not reserved",
+    ),
     "overlap": (with_segments(segment(0, 4 * MIB, -16 * MIB), segment(MIB, MIB)), "overlap"),
     "short blocks": (with_segments(segment(0, 4 * MIB, total_size=20 * MIB)), "do not add up"),
     "resized": (with_segments(segment(0, 5 * MIB, -15 * MIB)), "another size"),

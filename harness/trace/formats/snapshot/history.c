@@ -178,8 +178,7 @@ static inline bool add_free(walk *state, const snapshot_entry *entry) {
         return false;
     if (!state->completions_recorded)
         return add(state, RIG_EVENT_FREE, &described);
-    /* A free that a retry completed can look like any other, but only on a stream with late ones.
-     */
+    /* On a stream with late frees, one that a retry completed can look like a prompt one. */
     if (!completes_at_once(state->device, state->at) ||
         (is_on_late_stream(state, entry) && forced_by_retry(state, state->at + 1)))
         return add_late_free(state, described);
@@ -272,8 +271,7 @@ static void discard_entries(walk *state) {
 
 static bool add_entries(walk *state) {
     snapshot_device *device = state->device;
-    /* The recorder can be told to leave completions out. A few requests without any may just wait.
-     */
+    /* The recorder can be told to leave completions out, but a few frees may just be waiting. */
     size_t requests = 0;
     for (size_t i = 0; i < device->history.count && !state->completions_recorded; i++) {
         state->completions_recorded = snapshot_entry_at(device, i)->action == ACTION_FREE_COMPLETED;

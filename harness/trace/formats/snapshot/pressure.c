@@ -53,6 +53,7 @@ static bool find_peak_and_failure(study *state, bool *any_release, GError **erro
         device->start_reserved_bytes;
     uint64_t before_mapping_bytes = RIG_UNKNOWN;
     bool failing = false;
+    bool any_allocation = false;
     for (size_t i = 0; i < device->history.count; i++) {
         const snapshot_entry *entry = snapshot_entry_at(device, i);
         if (entry->action == ACTION_ALLOC) {
@@ -61,6 +62,7 @@ static bool find_peak_and_failure(study *state, bool *any_release, GError **erro
                     state->cap_floor_bytes, before_mapping_bytes + segment_bytes_for(entry->bytes));
             before_mapping_bytes = RIG_UNKNOWN;
             failing = false;
+            any_allocation = true;
         } else if (entry->action == ACTION_OOM && !failing) {
             note_failure(state, entry);
             failing = true;
@@ -75,7 +77,8 @@ static bool find_peak_and_failure(study *state, bool *any_release, GError **erro
             *any_release |= snapshot_releases(entry);
         }
     }
-    if (!failing)
+    /* A file that leaves out the segments does not say how much was reserved. */
+    if (!failing || (state->peak_bytes == 0 && any_allocation))
         rig_builder_trace(device->builder)->recording.failure =
             (rig_recorded_failure){RIG_UNKNOWN, RIG_UNKNOWN, 0};
     return true;
@@ -161,8 +164,7 @@ static bool judge_releases(study *state, GError **error) {
         apply(entry, &state->reserved_bytes, NULL);
     }
 
-    /* Where the stacks do not tell, the guess is the allocator only if one cap explains them all.
-     */
+    /* Where stacks do not tell, the guess is the allocator only if one cap explains them all. */
     for (size_t i = 0; i < state->releasers.count; i++) {
         releaser verdict = state->releasers.items[i];
         rig_builder_trace(device->builder)->recording.flushes_guessed |= verdict == BY_EITHER;

@@ -139,6 +139,9 @@ bool snapshot_reconcile_blocks(snapshot_device *device, GError **error);
 bool snapshot_find_start_segments(snapshot_device *device, GError **error);
 bool snapshot_settle_inherited(rig_trace *trace, GError **error);
 
+/* holdings.c */
+bool snapshot_check_holdings(const snapshot_device *device, GError **error);
+
 /* pressure.c: the peak of reserved memory, who released each segment, and why a request failed. */
 bool snapshot_study_pressure(snapshot_device *device, GError **error);
 

@@ -30,9 +30,12 @@ char *snapshot_allocator(const rig_objects *objects, rig_ref settings, bool saw_
     if (text && *text)
         g_string_append_printf(spec, ",%.4096s", text);
 
-    bool expandable = rig_objects_get(objects, settings, WORD(expandable_segments)) == RIG_TRUE;
-    if ((expandable || saw_pages) && lacks(spec, "expandable_segments"))
+    /* A build without expandable segments, as on Windows, warns of the option and ignores it. */
+    rig_ref expandable = rig_objects_get(objects, settings, WORD(expandable_segments));
+    if ((expandable == RIG_TRUE || saw_pages) && lacks(spec, "expandable_segments"))
         g_string_append(spec, ",expandable_segments:True");
+    else if (expandable == RIG_FALSE && !saw_pages && !lacks(spec, "expandable_segments:True"))
+        g_string_replace(spec, "expandable_segments:True", "expandable_segments:False", 0);
 
     rig_object split =
         rig_objects_unbox(objects, rig_objects_get(objects, settings, WORD(max_split_size)));

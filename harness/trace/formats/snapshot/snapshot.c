@@ -78,6 +78,15 @@ static bool uses_pages(const rig_recording *recording) {
     return found;
 }
 
+/* Sealing checks where the older blocks lie only if some segment is as old as they are. */
+static bool check_older_blocks(const snapshot_device *device, const rig_trace *trace,
+                               GError **error) {
+    return trace->inherited == 0 || trace->recording.segments.count ||
+           device->segments.count == 0 ||
+           rig_bad_input(error, "the snapshot contradicts itself: its history makes every "
+                                "segment, yet a block is in use that it never allocates");
+}
+
 static bool settle_peaks(const snapshot_device *device, rig_trace *trace, GError **error) {
     rig_recording *recording = &trace->recording;
     recording->peak_requested_bytes = (uint64_t)device->peak_growth_bytes;
@@ -98,11 +107,13 @@ static rig_trace *build_trace(snapshot_device *device, rig_ref settings, GError 
     device->collects = strstr(stated, "garbage_collection_threshold") != NULL;
 
     if (!snapshot_order_segments(device, error) || !snapshot_find_start_segments(device, error) ||
-        !snapshot_study_pressure(device, error) || !snapshot_mark_reused_blocks(device, error) ||
-        !snapshot_add_events(device, error) || !snapshot_reconcile_blocks(device, error))
+        !snapshot_check_holdings(device, error) || !snapshot_study_pressure(device, error) ||
+        !snapshot_mark_reused_blocks(device, error) || !snapshot_add_events(device, error) ||
+        !snapshot_reconcile_blocks(device, error))
         return NULL;
     g_autoptr(rig_trace) trace = rig_builder_finish(device->builder, error);
-    if (!trace || !snapshot_settle_inherited(trace, error) || !settle_peaks(device, trace, error))
+    if (!trace || !snapshot_settle_inherited(trace, error) ||
+        !check_older_blocks(device, trace, error) || !settle_peaks(device, trace, error))
         return NULL;
     trace->device_type = g_strdup("cuda");
     trace->recording.state_only = state_only;

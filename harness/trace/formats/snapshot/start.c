@@ -1,5 +1,4 @@
-/* The state before the history: the final one, less what the history added, plus what it removed.
- */
+/* The state before the history: the final one, with the history undone. */
 #include "trace/formats/snapshot/reader.h"
 
 #include <inttypes.h>
@@ -218,8 +217,7 @@ bool snapshot_settle_inherited(rig_trace *trace, GError **error) {
             room_bytes[block] = address - start;
     }
 
-    /* A request takes the low end of a free block, so one made just behind a block shows its end.
-     */
+    /* A request takes the low end of a free block, so one just behind a block shows its end. */
     for (size_t i = 0; i < trace->inherited; i++) {
         uint64_t *granted_bytes = &recording->granted_bytes.items[i];
         bool shown = room_bytes[i] &&
