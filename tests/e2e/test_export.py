@@ -38,6 +38,13 @@ def test_a_what_if_becomes_a_snapshot_of_itself(program, options, tmp_path):
     assert any(e["frames"] for e in loaded["device_traces"][0])
 
 
+def test_an_exported_failure_keeps_the_room_that_it_had(tmp_path):
+    path = tmp_path / "died.pickle"
+    died = row("run", "gnn_sampled_train", "-a", "torch", "--limit", "2402MiB", "--export", path)
+    again = row("run", path, "-a", "torch")
+    assert (again["limit_bytes"], again["oom"]["bytes"]) == (2402 << 20, died["oom"]["bytes"])
+
+
 def test_several_replays_are_several_devices(tmp_path):
     path = tmp_path / "both.pkl"
     replayed = rows("run", "growing_cat", "inline_cuda", "--export", path)

@@ -14,18 +14,18 @@ struct rig_export_state {
 
 typedef struct {
     uint64_t address, bytes;
-    uint32_t slot;
     const rig_origin_names *names;
 } block;
 
 typedef struct {
     rig_pickler *pickler;
     const rig_trace *trace;
+    uint64_t bound_bytes;
     size_t event; /* RIG_NO_EVENT outside the history, when calls are not written. */
     bool paged;
-    block *blocks; /* By slot. */
-    RIG_ARRAY(block) pending;
-    rig_call run; /* Mappings of adjacent pages, to be written as one entry. */
+    block *blocks;  /* By slot. */
+    GTree *pending; /* The blocks whose free is not complete, by address. They never overlap. */
+    rig_call run;   /* Mappings of adjacent pages, to be written as one entry. */
 } history;
 
 static rig_export_state *begin(FILE *stream) {
@@ -72,18 +72,25 @@ static void end_run(history *state) {
     state->run.bytes = 0;
 }
 
-/* Completes the pending frees that overlap a span, or that hold a slot. */
-static void complete(history *state, uint64_t address, uint64_t bytes, uint32_t slot) {
-    size_t kept = 0;
-    for (size_t i = 0; i < state->pending.count; i++) {
-        const block *late = &state->pending.items[i];
-        if (late->slot == slot ||
-            (late->address < address + bytes && address < late->address + late->bytes))
-            write_entry(state, "free_completed", late);
-        else
-            state->pending.items[kept++] = *late;
+static int by_address(const void *a, const void *b) {
+    return rig_compare(((const block *)a)->address, ((const block *)b)->address);
+}
+
+static int against_span(const void *item, const void *context) {
+    const block *late = item;
+    const block *span = context;
+    if (late->address >= span->address + span->bytes)
+        return -1;
+    return late->address + late->bytes <= span->address;
+}
+
+/* Completes the pending frees that overlap a span. */
+static void complete(history *state, uint64_t address, uint64_t bytes) {
+    const block span = {address, bytes};
+    for (const block *late; (late = g_tree_search(state->pending, against_span, &span));) {
+        write_entry(state, "free_completed", late);
+        g_tree_remove(state->pending, late);
     }
-    state->pending.count = kept;
 }
 
 static void see_call(void *context, const rig_call *call) {
@@ -94,7 +101,7 @@ static void see_call(void *context, const rig_call *call) {
         return;
     if (call->kind == RIG_CALL_RELEASE || call->kind == RIG_CALL_WAIT_FENCE ||
         call->kind == RIG_CALL_SYNCHRONIZE)
-        complete(state, 0, UINT64_MAX, RIG_ABSENT);
+        complete(state, 0, UINT64_MAX);
     rig_call *run = &state->run;
     if (pages && run->bytes && run->kind == call->kind &&
         run->address + run->bytes == call->address) {
@@ -106,41 +113,48 @@ static void see_call(void *context, const rig_call *call) {
 }
 
 /* Frees are written before the allocator sees them, as it may release their memory at once. */
-static bool write_before(history *state, const rig_event *event) {
-    const block *freed = &state->blocks[event->slot];
-    if (event->kind == RIG_EVENT_COMPLETE)
-        complete(state, 0, 0, event->slot);
+static void write_before(history *state, const rig_event *event) {
+    block *freed = &state->blocks[event->slot];
+    if (event->kind == RIG_EVENT_COMPLETE && g_tree_lookup(state->pending, freed) == freed)
+        complete(state, freed->address, freed->bytes);
     if ((event->kind != RIG_EVENT_FREE && event->kind != RIG_EVENT_FREE_LATE) || !event->bytes)
-        return true;
+        return;
     write_entry(state, "free_requested", freed);
     if (event->kind == RIG_EVENT_FREE)
         write_entry(state, "free_completed", freed);
-    return event->kind == RIG_EVENT_FREE || rig_array_push(&state->pending, *freed);
+    else
+        g_tree_insert(state->pending, freed, freed);
 }
 
-static bool write_history(history *state, rig_replay *replay) {
+/* What is free is what the bounds leave, so that a replay of the export gets the same room. */
+static void write_failure(history *state, const rig_replay *replay, block request) {
+    uint64_t reserved_bytes = rig_replay_usage(replay).reserved_bytes;
+    if (state->bound_bytes != RIG_UNLIMITED && state->bound_bytes > reserved_bytes)
+        request.address = state->bound_bytes - reserved_bytes;
+    write_entry(state, "oom", &request);
+}
+
+static void write_history(history *state, rig_replay *replay) {
     const rig_trace *trace = state->trace;
     size_t restored = rig_replay_position(replay);
     for (state->event = 0; state->event < trace->events.count; state->event++) {
         const rig_event *event = &trace->events.items[state->event];
-        if (!write_before(state, event))
-            return false;
+        write_before(state, event);
         bool running = rig_replay_advance(replay, state->event + 1);
         end_run(state);
-        block made = {0, event->bytes, event->slot, names_at(state, state->event)};
+        block made = {0, event->bytes, names_at(state, state->event)};
         if (!running) {
-            write_entry(state, "oom", &made);
+            write_failure(state, replay, made);
             break;
         }
         if (event->kind != RIG_EVENT_ALLOC || !event->bytes)
             continue;
         made.address = rig_replay_block(replay, event->slot)->address;
         state->blocks[event->slot] = made;
-        complete(state, made.address, made.bytes, RIG_ABSENT);
+        complete(state, made.address, made.bytes);
         if (state->event >= restored)
             write_entry(state, "alloc", &made);
     }
-    return true;
 }
 
 /* Writes the segment that `spans` opens, with the `count` spans that fill it. */
@@ -208,7 +222,9 @@ static bool add(rig_export_state *file, const rig_job *job, GError **error) {
     g_autofree block *blocks = g_try_new0(block, (size_t)job->trace->summary.slots + 1);
     if (!blocks || !file->segments)
         return rig_no_memory(error);
-    history state = {&file->pickler, job->trace, RIG_NO_EVENT, .blocks = blocks};
+    g_autoptr(GTree) pending = g_tree_new(by_address);
+    history state = {&file->pickler, job->trace,       rig_bounds_bytes(&job->bounds),
+                     RIG_NO_EVENT,   .blocks = blocks, .pending = pending};
     rig_job watched = *job;
     watched.watcher = (rig_device_watcher){.sees = see_call, .context = &state};
     g_autoptr(rig_replay) replay = rig_replay_open(&watched, error);
@@ -216,15 +232,12 @@ static bool add(rig_export_state *file, const rig_job *job, GError **error) {
         return false;
 
     rig_pickle_code(&file->pickler, RIG_PICKLE_OPEN_LIST);
-    bool written = write_history(&state, replay) || rig_no_memory(error);
-    if (state.pending.count) {
-        state.event = MIN(state.event, job->trace->events.count - 1);
-        complete(&state, 0, UINT64_MAX, RIG_ABSENT);
-    }
+    write_history(&state, replay);
+    state.event = MIN(state.event, job->trace->events.count - 1);
+    complete(&state, 0, UINT64_MAX);
     rig_pickle_code(&file->pickler, RIG_PICKLE_CLOSE_LIST);
     state.event = RIG_NO_EVENT;
-    rig_array_clear(&state.pending);
-    written = written && write_segments(file, &state, replay, error);
+    bool written = write_segments(file, &state, replay, error);
     rig_pickler_forget(&file->pickler);
 
     const char *conf = NULL;
