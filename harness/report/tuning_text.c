@@ -52,6 +52,8 @@ static char *saving_headline(const rig_tuning *tuning) {
 char *rig_tuning_headline(const rig_tuning *tuning) {
     size_t tightest = tightest_trace(tuning);
     uint64_t bound_bytes = rig_bounds_bytes(&tuning->bounds[tightest]);
+    if (bound_bytes == RIG_UNLIMITED && tuning->best)
+        return saving_headline(tuning);
     rig_short_text bound = rig_size_text(bound_bytes);
     rig_short_text needed = rig_size_text(tuning->traces[tightest]->summary.needed_bytes);
     switch (tuning->answer) {
@@ -62,16 +64,28 @@ char *rig_tuning_headline(const rig_tuning *tuning) {
         return g_strdup_printf("No setting found that fits in %s, though the live data is only %s.",
                                bound.text, needed.text);
     case RIG_TUNED_UNSURE:
-        return g_strdup_printf(
-            "This setting may fit in %s. The history starts too late to be sure.", bound.text);
+        return g_strdup_printf("This setting may fit in %s. The history %s to be sure.", bound.text,
+                               tuning->traces[tightest]->recording.starts_late ? "starts too late"
+                                                                               : "says too little");
     default:
         if (tuning->traces[tightest]->summary.fatal_event != RIG_NO_EVENT)
             return g_strdup_printf("In %s, this setting gets past the request that failed.",
                                    bound.text);
-        return bound_bytes == RIG_UNLIMITED
-                   ? saving_headline(tuning)
-                   : g_strdup_printf("This setting fits in %s.", bound.text);
+        return g_strdup_printf("This setting fits in %s.", bound.text);
     }
+}
+
+static char *remark_on(const rig_tuning *tuning, const rig_candidate *candidate) {
+    rig_fit fit = rig_candidate_fit(tuning, candidate);
+    if (fit == RIG_DOES_NOT_FIT)
+        return g_strdup("out of memory");
+    const char *rank = "";
+    if (candidate == tuning->best)
+        rank = "best";
+    else if (candidate == tuning->best_without_expandable)
+        rank = "best without expandable segments";
+    return fit == RIG_FITS ? g_strdup(rank)
+                           : g_strconcat(rank, *rank ? "; " : "", "may not fit", NULL);
 }
 
 static void add_candidate(rig_table *table, const rig_tuning *tuning,
@@ -84,13 +98,7 @@ static void add_candidate(rig_table *table, const rig_tuning *tuning,
         seconds = MAX(seconds, outcome->driver.estimated_seconds);
     }
     const char *setting = *candidate->conf ? candidate->conf : "(default)";
-    const char *remark = "";
-    if (rig_candidate_fit(tuning, candidate) == RIG_DOES_NOT_FIT)
-        remark = "out of memory";
-    else if (candidate == tuning->best)
-        remark = "best";
-    else if (candidate == tuning->best_without_expandable)
-        remark = "best without expandable segments";
+    g_autofree char *remark = remark_on(tuning, candidate);
     rig_table_add(table, rig_size_text(rig_candidate_peak_bytes(tuning, candidate)).text,
                   rig_size_text(rig_candidate_limit_bytes(tuning, candidate)).text,
                   rig_count_text(retries).text, rig_duration_text(seconds).text, setting, remark);
@@ -123,13 +131,21 @@ static void add_notes(const rig_tuning *tuning, GString *text) {
     bool late = false;
     bool too_short = false;
     bool cap_assumed = false;
+    bool bounds_differ = false;
     for (size_t i = 0; i < tuning->trace_count; i++) {
         died |= tuning->traces[i]->summary.fatal_event != RIG_NO_EVENT;
         late |= tuning->traces[i]->recording.starts_late;
         too_short |= tuning->too_short[i];
         cap_assumed |= tuning->bounds[i].source == RIG_BOUNDS_RECORDED_CAP;
+        bounds_differ |= rig_bounds_bytes(&tuning->bounds[i]) != rig_bounds_bytes(tuning->bounds);
     }
-    note_overfitting(tuning, text);
+    if (!too_short)
+        note_overfitting(tuning, text);
+    if (bounds_differ) {
+        g_string_append(text, "Each trace has bounds of its own; the tightest are those of ");
+        rig_describe_trace_name(tuning->traces[tightest_trace(tuning)], text);
+        g_string_append(text, ". --limit gives all the same.\n");
+    }
     if (tuning->best && !tuning->best_without_expandable)
         g_string_append(text, "No setting without expandable segments fits.\n");
     if (tuning->best && strstr(tuning->best->conf, "garbage_collection_threshold"))

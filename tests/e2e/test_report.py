@@ -1,13 +1,14 @@
 """The HTML page in a real browser."""
 
 import json
+import pickle
 import re
 import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 from rig import MIB, allocrig, refusal, row, snapshot
-from snapshots import entry, freed, save, tiny
+from snapshots import entry, freed, load, save, started_late, tiny
 
 HOSTILE = "</script><img src=x>"
 
@@ -73,6 +74,26 @@ def test_hovering_shows_size_and_stack_as_text(show, tmp_path):
 def test_a_state_without_history_still_has_its_segments(show, tmp_path):
     page = show(save(tmp_path, tiny()["segments"]))
     assert "16 MiB of 20 MiB" in page.inner_text("main")
+
+
+def test_a_doubtful_fit_is_shown_as_one(show, tmp_path):
+    page = show(save(tmp_path, started_late(load("gnn_sampled_train.limit"), 0.97)))
+    assert "may not fit" in page.locator("h3").last.inner_text()
+    assert "may not fit" in page.inner_text("table")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pickle.dumps({"segments": [], "device_traces": [[]]}),
+        b"op,id,bytes\nfailed,,1GiB\n",
+        b"op,id,bytes\nalloc,a,0\n",
+        b"op,id,bytes,device\nalloc,a,1GiB,cpu\n",
+    ],
+    ids=["nothing", "a failure alone", "no bytes", "host"],
+)
+def test_a_trace_with_little_in_it_gets_a_sound_page(show, content, tmp_path):
+    assert not re.search("NaN|undefined|Infinity", show(save(tmp_path, content)).inner_text("main"))
 
 
 def test_result_files_give_comparisons_and_trends(show, tmp_path):

@@ -81,6 +81,25 @@ def test_several_traces_get_one_setting_for_the_worst():
     assert large["best"] == row("tune", snapshot("growing_cat"))["best"]
 
 
+def test_the_order_of_the_traces_does_not_matter():
+    traces = [snapshot(name) for name in ("growing_cat.expandable", "cuda_graphs.limit")]
+    assert rows("tune", *traces) == rows("tune", *reversed(traces))[::-1]
+    assert "the tightest are those of cuda_graphs.limit" in allocrig("tune", *traces).stdout
+
+
+def test_the_host_is_not_tuned_beside_a_gpu(tmp_path):
+    path = tmp_path / "both.csv"
+    path.write_text("op,id,bytes,device\nalloc,a,9GiB,cpu\nalloc,b,1GiB,0\n")
+    tuned = row("tune", path, "--limit", "2GiB")
+    assert (tuned["device"], tuned["answer"]) == (0, "found")
+
+
+def test_a_failure_in_unknown_memory_gets_a_saving(tmp_path):
+    path = tmp_path / "died.csv"
+    path.write_text("op,id,bytes\nalloc,a,1GiB\nfailed,,2GiB\n")
+    assert row("tune", path)["headline"].endswith("the default one, at 3.00 GiB.")
+
+
 @pytest.mark.parametrize(
     ("version", "absent"),
     [("2.10.0+cu128", "large_segment"), ("2.5", "non_split"), ("2.0", "expandable"), ("1.9", ":")],

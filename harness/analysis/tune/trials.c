@@ -6,27 +6,48 @@
 /* Events between two looks at whether a replay can still place. */
 enum { STRIDE = 2048 };
 
+/* Returns NULL unless PyTorch's allocator made the trace. */
+static rig_allocator_spec *recorded_settings(const rig_trace *trace) {
+    g_autoptr(rig_allocator_spec) spec = rig_recorded_allocator(trace);
+    return spec && strcmp(spec->table.name, "torch") == 0 ? g_steal_pointer(&spec) : NULL;
+}
+
+/* Returns NULL unless all the traces were recorded with the same. */
+static rig_allocator_spec *common_settings(const rig_tuning *tuning) {
+    g_autoptr(rig_allocator_spec) first = recorded_settings(tuning->traces[0]);
+    for (size_t i = 1; first && i < tuning->trace_count; i++) {
+        g_autoptr(rig_allocator_spec) other = recorded_settings(tuning->traces[i]);
+        if (!other || !rig_allocator_specs_agree(first, other))
+            return NULL;
+    }
+    return g_steal_pointer(&first);
+}
+
+static bool is_expandable(const rig_allocator_spec *spec) {
+    size_t i = 0;
+    while (strcmp(spec->table.options[i].name, "expandable_segments") != 0)
+        i++;
+    return spec->settings.values[i].flag;
+}
+
 static void add_trial(rig_trials *trials, rig_allocator_spec *spec) {
     rig_trial *trial = &trials->all.items[trials->all.count++];
-    *trial = (rig_trial){.spec = spec};
+    *trial = (rig_trial){.spec = spec, .expandable = is_expandable(spec)};
     g_free(rig_spec_name(spec->text, &trial->conf));
-    for (size_t i = 0; spec->table.options[i].name; i++) {
+    for (size_t i = 0; spec->table.options[i].name; i++)
         trial->options += spec->settings.values[i].given;
-        if (strcmp(spec->table.options[i].name, "expandable_segments") == 0)
-            trial->expandable = spec->settings.values[i].flag;
-    }
     trial->collects = strstr(trial->conf, "garbage_collection_threshold") != NULL;
 }
 
 bool rig_trials_plan(rig_trials *trials, const rig_tuning *tuning, unsigned torch_version,
                      GError **error) {
-    g_autoptr(GPtrArray) confs =
-        rig_settings_to_try(torch_version, tuning->bounds[0].limit_bytes != RIG_UNLIMITED);
+    bool capped = false;
+    for (size_t i = 0; i < tuning->trace_count; i++)
+        capped |= tuning->bounds[i].limit_bytes != RIG_UNLIMITED;
+    g_autoptr(GPtrArray) confs = rig_settings_to_try(torch_version, capped);
     if (!rig_array_reserve(&trials->all, confs->len + 1))
         return rig_no_memory(error);
-    g_autoptr(rig_allocator_spec) recorded = rig_recorded_allocator(tuning->traces[0]);
-    if (recorded && strcmp(recorded->table.name, "torch") != 0)
-        g_clear_pointer(&recorded, rig_allocator_spec_free);
+    g_autoptr(rig_allocator_spec) recorded = common_settings(tuning);
 
     for (unsigned i = 0; i < confs->len; i++) {
         g_autofree char *text = g_strconcat("torch,", confs->pdata[i], NULL);
@@ -108,12 +129,12 @@ static bool run_trial(void *context, size_t index, GError **error) {
 
 static bool measure_inherited_waste(const heat *state, GError **error) {
     rig_trials *trials = state->trials;
-    const rig_trial *recorded = &trials->all.items[trials->recorded];
-    for (size_t i = 0; i < state->tuning->trace_count && !recorded->expandable; i++) {
+    for (size_t i = 0; i < state->tuning->trace_count; i++) {
         const rig_trace *trace = state->tuning->traces[i];
-        if (trace->recording.segments.count == 0)
+        g_autoptr(rig_allocator_spec) recorded = recorded_settings(trace);
+        if (trace->recording.segments.count == 0 || !recorded || is_expandable(recorded))
             continue;
-        rig_job job = {trace, recorded->spec, state->sim, RIG_UNBOUNDED, .start_empty = true};
+        rig_job job = {trace, recorded, state->sim, RIG_UNBOUNDED, .start_empty = true};
         rig_outcome empty;
         if (!rig_replay_whole(&job, &empty, error))
             return false;

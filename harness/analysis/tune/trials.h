@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     RIG_ARRAY(rig_trial) all; /* The defaults come first. */
-    size_t recorded;          /* The settings of the first trace's recording. */
+    size_t recorded;          /* The settings of all the recordings, or else the defaults. */
     /* What a late history's own start adds to the peak of its recorded settings. Trials start empty
      * and so escape it, but a real run without expandable segments would not. */
     uint64_t inherited_waste_bytes;

@@ -10,9 +10,8 @@
 
 /* How one setting does on one trace. */
 typedef struct {
-    rig_evaluation evaluation; /* Under the trace's bounds, as `run` would give it. */
-    uint64_t
-        smallest_limit_bytes; /* A cap that it runs under, as it does under those just above. */
+    rig_evaluation evaluation;     /* Under the trace's bounds, as `run` would give it. */
+    uint64_t smallest_limit_bytes; /* It runs under this cap, and under those just above. */
 } rig_tuned_figures;
 
 typedef struct {

@@ -9,6 +9,17 @@ static const GOptionEntry options[] = {
     {0},
 };
 
+/* A profiler trace has the host beside its GPUs, and the settings do not apply there. */
+static void drop_hosts(GPtrArray *traces) {
+    bool any_gpu = false;
+    for (unsigned i = 0; i < traces->len; i++)
+        any_gpu |= ((const rig_trace *)traces->pdata[i])->device >= 0;
+    for (unsigned i = traces->len; any_gpu && i--;) {
+        if (((const rig_trace *)traces->pdata[i])->device < 0)
+            g_ptr_array_remove_index(traces, i);
+    }
+}
+
 static bool tune(const char *const *operands, GError **error) {
     rig_bounds_request bounds;
     unsigned version = RIG_MODELLED_TORCH;
@@ -17,9 +28,11 @@ static bool tune(const char *const *operands, GError **error) {
     if (!rig_bounds_arguments(&bounds, error) || !rig_check_json_argument(operands, error))
         return false;
     g_autoptr(GPtrArray) traces = rig_load_operands(operands, true, error);
-    g_autoptr(rig_tuning) tuning = traces ? rig_tune((const rig_trace *const *)traces->pdata,
-                                                     traces->len, &bounds, version, error)
-                                          : NULL;
+    if (!traces)
+        return false;
+    drop_hosts(traces);
+    g_autoptr(rig_tuning) tuning =
+        rig_tune((const rig_trace *const *)traces->pdata, traces->len, &bounds, version, error);
     if (!tuning)
         return false;
 

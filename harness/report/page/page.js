@@ -71,7 +71,7 @@ function timeline(section, run, top) {
     const column = run.columns[Math.floor(u / step)];
     return column && `reserved  ${size(column[2])}\nallocated ${size(column[1])}\nrequested ${size(column[0])}`;
   };
-  const outcome = run.oom ? "out of memory" : `peak ${size(run.peak_reserved_bytes)}`;
+  const outcome = run.oom ? "out of memory" : `peak ${size(run.peak_reserved_bytes)}${run.fits === null ? ", may not fit" : ""}`;
   const start = section.first_event && run.start === "empty" ? ", started empty" : "";
   return element("div", "", element("h3", "", `${run.allocator}: ${outcome}${start}`),
     chart({ label: `Memory over time with ${run.allocator}`, height: 190, draw, describe }));
@@ -202,7 +202,7 @@ function allocatorsCard(title, runs) {
     const run = nearest(points, ...pointer)?.run;
     return run && `${run.allocator}\nwaste ${percent(wasteOf(run))}, ${rate(speedOf(run))}`;
   };
-  const remark = (run) => (run.crash ? "crashed" : run.fits === false ? "out of memory" : run.kind);
+  const remark = (run) => (run.crash ? "crashed" : run.fits === false ? "out of memory" : run.fits === null ? "may not fit" : run.kind);
   return runs.length && card(title, "Lower and further right is better. A model's speed is not that of the allocator that it models.",
     element("div", "",
       table(["allocator", "on", "peak reserved", "waste", "speed", ""], runs.map((run, i) =>
