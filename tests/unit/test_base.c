@@ -42,8 +42,9 @@ static void test_interner_numbers_in_order_of_arrival(void) {
         for (size_t i = 0; i < length; i++)
             run[i] = (char)g_rand_boolean(random);
         GBytes *key = g_bytes_new(run, length);
-        void *expected = GUINT_TO_POINTER(g_hash_table_size(numbers));
-        g_hash_table_lookup_extended(numbers, key, NULL, &expected);
+        void *expected = NULL;
+        if (!g_hash_table_lookup_extended(numbers, key, NULL, &expected))
+            expected = GUINT_TO_POINTER(g_hash_table_size(numbers));
         g_hash_table_insert(numbers, key, expected);
 
         uint32_t number = rig_intern(&interner, run, length);
