@@ -127,7 +127,7 @@ static void fuse_neighbours(shrinker *state) {
         if (i >= draft->count || !draft->items[i].bytes || !draft->items[i - 1].bytes ||
             !propose(state, &candidate))
             continue;
-        candidate.draft.items[i - 1].bytes += draft->items[i].bytes;
+        candidate.draft.items[i - 1].bytes = draft->items[i - 1].bytes + draft->items[i].bytes;
         cut(&candidate.draft, i, 1);
         offer(state, &candidate);
     }
