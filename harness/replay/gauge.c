@@ -5,10 +5,15 @@
  * is the most by which a peak can be missed. On a GPU one follows each allocation that may have
  * reached the driver. */
 #include "replay/state.h"
+#include "target/host_memory.h"
+
+#include <unistd.h>
 
 #define SMALLEST_STEP_BYTES (64 * RIG_KIB)
 /* A block is touched a piece at a time, so that the replay can stop before the machine is full. */
 #define PIECE_BYTES (128 * RIG_MIB)
+/* Once an allocator has given this much back to the kernel, blocks are touched on credit. */
+#define CHURN_BYTES (256 * RIG_MIB)
 
 enum { STEPS_TO_THE_PEAK = 512 };
 
@@ -18,13 +23,18 @@ static bool is_native(const rig_replay *replay) {
 
 rig_status rig_gauge_start(rig_replay *replay) {
     const rig_job *job = &replay->job;
+    g_free(replay->gauge.owed_by_slot);
     replay->gauge =
         (rig_gauge){.on = !job->target->driver->simulated && (job->measured || is_native(replay))};
     if (!replay->gauge.on)
         return RIG_OK;
-    /* The table of blocks is the harness's memory, so it must be resident beforehand. */
-    rig_device_touch(replay->device, (uintptr_t)replay->blocks,
-                     job->trace->summary.slots * sizeof *replay->blocks);
+    size_t slots = job->trace->summary.slots;
+    uint64_t *owed = replay->gauge.owed_by_slot = g_try_new0(uint64_t, slots + 1);
+    if (!owed)
+        return RIG_NO_HOST_MEMORY;
+    /* These tables are the harness's memory, so they must be resident beforehand. */
+    rig_device_touch(replay->device, (uintptr_t)replay->blocks, slots * sizeof *replay->blocks);
+    rig_device_touch(replay->device, (uintptr_t)owed, slots * sizeof *owed);
     replay->outcome.system.used_bytes = replay->outcome.system.peak_used_bytes = 0;
     return rig_device_probe(replay->device, &replay->gauge.start);
 }
@@ -57,14 +67,20 @@ rig_status rig_gauge_read(rig_replay *replay) {
     rig_status status = rig_device_probe(replay->device, &probe);
     if (status != RIG_OK)
         return status;
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    uint64_t owed_bytes = gauge->owed_pages * page_bytes;
+    probe.used_bytes += owed_bytes;
+    probe.held_bytes += owed_bytes;
     gauge->unread_bytes = 0;
     gauge->calls_read = replay->counters->calls;
     rig_system_usage *system = &replay->outcome.system;
     system->used_bytes = growth(probe.used_bytes, gauge->start.used_bytes);
     system->peak_used_bytes = MAX(system->peak_used_bytes, system->used_bytes);
     if (probe.page_faults != RIG_UNKNOWN)
-        system->page_faults = probe.page_faults - gauge->start.page_faults;
-    if (probe.exhausted)
+        system->page_faults = probe.page_faults - gauge->start.page_faults + gauge->unmade_faults;
+    gauge->on_credit |=
+        probe.skips_churn && system->page_faults * page_bytes > system->used_bytes + CHURN_BYTES;
+    if (probe.spare_bytes <= owed_bytes)
         return RIG_NO_HOST_MEMORY;
     return is_native(replay) ? charge_native(replay, &probe) : RIG_OK;
 }
@@ -73,7 +89,31 @@ uint64_t rig_gauge_step_bytes(const rig_replay *replay) {
     return MAX(SMALLEST_STEP_BYTES, replay->job.trace->summary.peak_live_bytes / STEPS_TO_THE_PEAK);
 }
 
-rig_status rig_gauge_use(rig_replay *replay, const rig_block *block, uint64_t bytes) {
+static void touch_piece(rig_replay *replay, uint32_t slot, uint64_t offset, uint64_t bytes) {
+    rig_gauge *gauge = &replay->gauge;
+    uint64_t address = replay->blocks[slot].address + offset;
+    if (!gauge->on_credit) {
+        rig_device_touch(replay->device, address, bytes);
+        return;
+    }
+    uint64_t pages = rig_touch_on_credit(address, bytes);
+    gauge->owed_by_slot[slot] += pages;
+    gauge->owed_pages += pages;
+    gauge->unmade_faults += pages;
+}
+
+void rig_gauge_settle(rig_replay *replay, const rig_event *event) {
+    rig_gauge *gauge = &replay->gauge;
+    uint64_t *owed = &gauge->owed_by_slot[event->slot];
+    if (*owed == 0)
+        return;
+    uint64_t paid = rig_settle_credit(replay->blocks[event->slot].address, event->bytes);
+    gauge->unmade_faults -= MIN(paid, *owed);
+    gauge->owed_pages -= *owed;
+    *owed = 0;
+}
+
+rig_status rig_gauge_use(rig_replay *replay, const rig_event *event) {
     rig_gauge *gauge = &replay->gauge;
     if (replay->table->flags & RIG_NO_MEMORY)
         return RIG_OK;
@@ -82,9 +122,9 @@ rig_status rig_gauge_use(rig_replay *replay, const rig_block *block, uint64_t by
                    ? rig_gauge_read(replay)
                    : RIG_OK;
     rig_status status = RIG_OK;
-    for (uint64_t done = 0; done < bytes && status == RIG_OK; done += PIECE_BYTES) {
-        uint64_t piece_bytes = MIN(bytes - done, PIECE_BYTES);
-        rig_device_touch(replay->device, block->address + done, piece_bytes);
+    for (uint64_t done = 0; done < event->bytes && status == RIG_OK; done += PIECE_BYTES) {
+        uint64_t piece_bytes = MIN(event->bytes - done, PIECE_BYTES);
+        touch_piece(replay, event->slot, done, piece_bytes);
         gauge->unread_bytes += piece_bytes;
         if (gauge->unread_bytes >= rig_gauge_step_bytes(replay))
             status = rig_gauge_read(replay);

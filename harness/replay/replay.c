@@ -17,6 +17,7 @@ void rig_replay_close(rig_replay *replay) {
     rig_replay_shut_down(replay);
     rig_array_clear(&replay->late_frees);
     rig_map_clear(&replay->late_by_slot);
+    g_free(replay->gauge.owed_by_slot);
     g_free(replay->blocks);
     g_free(replay);
 }
@@ -143,15 +144,20 @@ static bool play_gauged(rig_replay *replay, size_t end) {
     while (replay->position < end) {
         const rig_event *event = &events[replay->position];
         rig_usage peak = replay->outcome.peak;
+        if (event->kind == RIG_EVENT_FREE_LATE)
+            rig_gauge_settle(replay, event);
         if (!play(replay, replay->position + 1))
             break;
+        if (event->kind == RIG_EVENT_FREE)
+            rig_gauge_settle(replay, event);
         if (event->kind != RIG_EVENT_ALLOC)
             continue;
         const rig_block *block = &replay->blocks[event->slot];
-        rig_status status = rig_gauge_use(replay, block, event->bytes);
+        rig_status status = rig_gauge_use(replay, event);
         if (status == RIG_OK)
             continue;
         replay->table->free(replay->allocator, block, origin_of(replay, event));
+        rig_gauge_settle(replay, event);
         rig_replay_uncount_block(replay, event->bytes, block->bytes, true);
         replay->outcome.peak = peak;
         return rig_replay_stop_at(replay, event, status);

@@ -55,7 +55,7 @@ static bool restore(rig_replay *replay) {
     for (size_t i = 0; i < trace->inherited; i++) {
         rig_replay_count_block(replay, saved[i].requested_bytes, replay->blocks[i].bytes, true);
         if (replay->gauge.on && replay->failure == RIG_OK)
-            replay->failure = rig_gauge_use(replay, &replay->blocks[i], saved[i].requested_bytes);
+            replay->failure = rig_gauge_use(replay, &replay->job.trace->events.items[i]);
     }
     replay->position = trace->inherited;
     replay->outcome.restored = true;

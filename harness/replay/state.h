@@ -17,6 +17,11 @@ typedef struct {
     rig_probe start;
     uint64_t unread_bytes; /* Allocated since the last reading. */
     uint64_t calls_read;   /* The count of driver calls at the last reading. */
+
+    bool on_credit;         /* New blocks are touched on credit: see target/host_memory.h. */
+    uint64_t *owed_by_slot; /* Pages. */
+    uint64_t owed_pages;    /* Of live blocks. */
+    uint64_t unmade_faults; /* Those, and the pages that were given back while still owed. */
 } rig_gauge;
 
 struct rig_replay {
@@ -53,7 +58,9 @@ bool rig_replay_stop_at(rig_replay *replay, const rig_event *event, rig_status s
 rig_status rig_gauge_start(rig_replay *replay);
 rig_status rig_gauge_read(rig_replay *replay);
 /* Touches a new block, and takes a reading if one is due. */
-rig_status rig_gauge_use(rig_replay *replay, const rig_block *block, uint64_t bytes);
+rig_status rig_gauge_use(rig_replay *replay, const rig_event *event);
+/* Ends the credit of an event's block: just after its free, or at any time before. */
+void rig_gauge_settle(rig_replay *replay, const rig_event *event);
 /* How many bytes may be allocated between two readings. */
 uint64_t rig_gauge_step_bytes(const rig_replay *replay);
 

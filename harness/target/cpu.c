@@ -18,18 +18,20 @@
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define WRITABLE (PROT_READ | PROT_WRITE)
 
-enum { TOUCH };
+enum { TOUCH, SKIP_CHURN };
 
 static const rig_option options[] = {
     [TOUCH] = {"touch", RIG_OPTION_FLAG, "true",
                "write to every page of each block, as programs do"},
+    [SKIP_CHURN] = {"skip_churn", RIG_OPTION_FLAG, "true",
+                    "count, rather than write, pages that go back to the kernel at their free"},
     {0},
 };
 
 struct rig_driver_state {
     rig_driver_state *sim;
     GHashTable *displaced; /* From a real address to sim's, where the two differ. */
-    bool touch;
+    bool touch, skip_churn;
     uint64_t page_bytes, kernel_page_bytes;
     uint64_t most_resident_bytes;
     int statm;
@@ -63,7 +65,9 @@ static rig_status probe_cpu(rig_driver_state *cpu, rig_probe *probe, rig_message
     probe->used_bytes = bytes[RESIDENT] - bytes[SHARED] + (uint64_t)file.st_blocks * 512;
     probe->held_bytes = cpu->touch ? probe->used_bytes : bytes[DATA];
     probe->page_faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
-    probe->exhausted = probe->used_bytes > cpu->most_resident_bytes;
+    probe->spare_bytes =
+        cpu->most_resident_bytes - MIN(probe->used_bytes, cpu->most_resident_bytes);
+    probe->skips_churn = cpu->skip_churn;
     return RIG_OK;
 }
 
@@ -96,6 +100,8 @@ static rig_driver_state *open_cpu(const rig_device_setup *setup, rig_target *tar
     cpu->sim = rig_sim_driver.open(setup, target, error);
     cpu->displaced = g_hash_table_new(NULL, NULL);
     cpu->touch = touch;
+    cpu->skip_churn =
+        touch && setup->spec->settings.values[SKIP_CHURN].flag && rig_can_touch_on_credit();
     cpu->page_bytes = target->page_bytes;
     cpu->kernel_page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
     cpu->statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);

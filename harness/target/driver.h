@@ -62,7 +62,8 @@ typedef struct {
     uint64_t used_bytes;  /* Resident memory on the host; the driver's own view on a GPU. */
     uint64_t held_bytes;  /* What a native allocator is charged for. */
     uint64_t page_faults; /* May be RIG_UNKNOWN. */
-    bool exhausted;       /* Touching more memory would endanger the machine. */
+    uint64_t spare_bytes; /* How much more may be touched without danger to the machine. */
+    bool skips_churn;     /* Blocks may be touched on credit: see target/host_memory.h. */
 } rig_probe;
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* From this many pages on, a system call costs less than going to each. */
 enum { MANY_PAGES = 32, PAGES_AT_ONCE = 4096 };
@@ -95,4 +96,51 @@ void rig_touch_pages(uint64_t address, uint64_t bytes, uint64_t page_bytes) {
         uint64_t count = (end - address + page_bytes - 1) / page_bytes;
         fault_in_missing(address, MIN(count, PAGES_AT_ONCE), page_bytes);
     }
+}
+
+/* A stretch is a run of whole pages, of which the first is written as a witness. */
+enum { STRETCH_PAGES = 64 };
+
+static uint64_t stretch_bytes(void) {
+    return STRETCH_PAGES * (uint64_t)getpagesize();
+}
+
+/* Returns how many pages of a stretch are not resident, or 0 if its witness is gone. */
+static uint64_t pages_owed(uint64_t stretch) {
+    unsigned char resident[STRETCH_PAGES];
+    if (mincore((void *)stretch, stretch_bytes(), resident) != 0 || !(resident[0] & 1))
+        return 0;
+    uint64_t owed = 0;
+    for (size_t i = 0; i < STRETCH_PAGES; i++)
+        owed += !(resident[i] & 1);
+    return owed;
+}
+
+bool rig_can_touch_on_credit(void) {
+    return madvise(NULL, 0, MADV_POPULATE_WRITE) == 0;
+}
+
+uint64_t rig_touch_on_credit(uint64_t address, uint64_t bytes) {
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    uint64_t end = address + bytes;
+    uint64_t stretch = MIN(rig_round_up(address, page_bytes), end);
+    write_to_each(address, stretch, page_bytes);
+    uint64_t owed = 0;
+    for (; stretch + stretch_bytes() <= end; stretch += stretch_bytes()) {
+        write_to_each(stretch, stretch + 1, page_bytes);
+        owed += pages_owed(stretch);
+    }
+    rig_touch_pages(stretch, end - stretch, page_bytes);
+    return owed;
+}
+
+uint64_t rig_settle_credit(uint64_t address, uint64_t bytes) {
+    uint64_t paid = 0;
+    for (uint64_t stretch = rig_round_up(address, (uint64_t)getpagesize());
+         stretch + stretch_bytes() <= address + bytes; stretch += stretch_bytes()) {
+        uint64_t owed = pages_owed(stretch);
+        if (owed && madvise((void *)stretch, stretch_bytes(), MADV_POPULATE_WRITE) == 0)
+            paid += owed;
+    }
+    return paid;
 }
