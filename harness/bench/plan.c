@@ -30,20 +30,6 @@ static bool check_present(rig_target_spec *target, GError **error) {
                                  ending.text)));
 }
 
-/* Rows are told apart by their names, so an allocator that is named twice runs once. */
-static void drop_repeats(GPtrArray *specs) {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (unsigned i = 0; i < specs->len;) {
-        char *text = ((rig_allocator_spec *)specs->pdata[i])->text;
-        if (g_hash_table_contains(seen, text)) {
-            g_ptr_array_remove_index(specs, i);
-        } else {
-            g_hash_table_add(seen, text);
-            i++;
-        }
-    }
-}
-
 static bool resolve(const rig_suite *suite, const rig_suite_target *entry, rig_venue *venue,
                     GError **error) {
     static const char *const usual[] = {"torch", "torch,expandable_segments:True", NULL};
@@ -55,8 +41,6 @@ static bool resolve(const rig_suite *suite, const rig_suite_target *entry, rig_v
     for (unsigned i = 0; i < named->len; i++)
         texts[i] = named->pdata[i];
     venue->allocators = rig_allocator_specs_parse(named->len ? texts : usual, venue->target, error);
-    if (venue->allocators)
-        drop_repeats(venue->allocators);
     return venue->allocators != NULL;
 }
 

@@ -126,6 +126,20 @@ static void tell_namesakes_apart(GPtrArray *specs) {
     }
 }
 
+/* Rows are told apart by their names, so an allocator that is named twice runs once. */
+static void drop_repeats(GPtrArray *specs) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < specs->len;) {
+        char *text = ((rig_allocator_spec *)specs->pdata[i])->text;
+        if (g_hash_table_contains(seen, text)) {
+            g_ptr_array_remove_index(specs, i);
+        } else {
+            g_hash_table_add(seen, text);
+            i++;
+        }
+    }
+}
+
 GPtrArray *rig_allocator_specs_parse(const char *const *texts, const rig_target_spec *target,
                                      GError **error) {
     g_autoptr(GPtrArray) specs =
@@ -141,6 +155,7 @@ GPtrArray *rig_allocator_specs_parse(const char *const *texts, const rig_target_
         g_ptr_array_add(specs, spec);
     }
     tell_namesakes_apart(specs);
+    drop_repeats(specs);
     return g_steal_pointer(&specs);
 }
 

@@ -1,6 +1,7 @@
 """The cpu, cuda and metal targets. cuda runs on the fake driver."""
 
 import ctypes.util
+import mmap
 
 import pytest
 from devices import SANITIZED, SMALL, each, fake_cuda, write_trace
@@ -56,6 +57,28 @@ def test_touched_pages_are_resident(tmp_path, allocator):
     untouched = row("run", trace, "-t", "cpu,touch:false", "-a", allocator)
     assert untouched["peak_resident_bytes"] < 2 * MIB
     assert untouched["peak_reserved_bytes"] == touched["peak_reserved_bytes"] == 40 * MIB
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer's shadow memory is resident too")
+@pytest.mark.parametrize("allocator", ["direct", "glibc", "torch"])
+def test_skipping_churn_changes_no_figure(tmp_path, allocator):
+    """Much goes back. Then the peak is a live block and, in torch, a cached one."""
+    lines = [f"alloc,0,{40 * MIB},0", "free,0,,0", "flush,,,"] * 8
+    lines += [f"alloc,0,{50 * MIB},0", "free,0,,0", f"alloc,1,{60 * MIB + 5},1"]
+    trace = write_trace(tmp_path, lines, "op,id,bytes,stream")
+    result = row("run", trace, "-t", "cpu", "-a", allocator)
+    if result["page_faults"] < 10_000:
+        pytest.skip("this machine hands out huge pages, so there is nothing to skip")
+    held = (110 if allocator == "torch" else 60) * MIB
+    assert result["peak_resident_bytes"] == pytest.approx(held, abs=MIB / 2)
+    assert result["final_resident_bytes"] == pytest.approx(held, abs=MIB / 2)
+    assert result["page_faults"] == pytest.approx(430 * MIB / mmap.PAGESIZE, abs=300)
+
+
+def test_an_allocator_named_twice_gets_one_row():
+    names = [result["allocator"] for result in rows("run", SMALL, *each("tlsf", "all", "torch"))]
+    assert names[0] == "tlsf"
+    assert len(names) == len(set(names))
 
 
 def test_a_trace_too_large_for_the_machine_is_refused(tmp_path):
