@@ -93,8 +93,27 @@ def test_two_real_recordings_of_one_program_pass(judge):
     assert judge(old, new, status=0)[0]["verdict"] == "unchanged"
 
 
+@pytest.mark.parametrize(
+    ("both", "change", "status"),
+    [
+        ({}, {}, 0),
+        ({}, {"peak_reserved_bytes": 1001}, 1),
+        ({}, {"oom": {}}, 1),
+        ({}, {"trace_hash": "b", "peak_reserved_bytes": 1060}, 0),
+        ({}, {"trace_hash": "b", "peak_live_bytes": 600}, 1),
+        ({"target": "cpu"}, {"peak_reserved_bytes": 1001}, 0),
+        ({"oom": {}}, {"peak_reserved_bytes": 1001}, 1),
+    ],
+)
+def test_files_written_by_hand(judge, both, change, status):
+    row = {"trace": "job", "trace_hash": "a", "device": 0, "allocator": "torch", "target": "sim"}
+    row |= {"peak_live_bytes": 500, "peak_reserved_bytes": 1000} | both
+    old, new = ({"schema": 1, "context": {}, "results": [one]} for one in (row, row | change))
+    judge(old, new, status=status)
+
+
 def test_real_targets_have_a_tolerance(judge):
-    real = {"target": "cpu", "simulated": False}
+    real = {"target": "cpu,touch:false"}
     judge(real, real | grown("peak_reserved_bytes", MIB), status=0)
     judge(real, real | grown("peak_reserved_bytes", 8 * MIB), status=1)
 
@@ -239,6 +258,8 @@ def test_files_as_other_programs_save_them(files, tmp_path):
         (lambda: results({}, {"trace": 3}), 'row 2: "trace"'),
         (lambda: results({}, {}), "two such rows"),
         (lambda: results({"peak_reserved_bytes": "big"}), "peak_reserved_bytes"),
+        (lambda: results({"peak_reserved_bytes": None}), "peak_reserved_bytes"),
+        (lambda: results({"oom": False}), '"oom" must be null'),
         (lambda: results({"peak_live_bytes": -1}), "peak_live_bytes"),
         (lambda: results(timed([1, None])), "samples_ns"),
         (lambda: results(timed([1, 2], [1])), "samples_ns"),

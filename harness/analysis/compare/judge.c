@@ -2,6 +2,7 @@
 
 #include "base/statistics.h"
 #include "report/json_read.h"
+#include "target/driver.h"
 
 #include <math.h>
 
@@ -37,10 +38,15 @@ static bool check_samples(const cJSON *row, const char *keys, GError **error) {
 bool rig_check_row_figures(const cJSON *row, GError **error) {
     if (!rig_json_text_at(row, "trace_hash"))
         return rig_bad_input(error, "\"trace_hash\" is missing, or is not a string");
+    for (size_t i = 0; i < G_N_ELEMENTS(failures); i++) {
+        if (cJSON_IsBool(rig_json_at(row, failures[i].key)))
+            return rig_bad_input(error, "\"%s\" must be null, or say what happened",
+                                 failures[i].key);
+    }
     for (rig_metric_id metric = 0; metric < RIG_METRICS; metric++) {
         const char *keys = rig_metrics[metric].keys;
         bool required = (metric == RIG_METRIC_LIVE || metric == RIG_METRIC_RESERVED) &&
-                        !cJSON_HasObjectItem(row, keys);
+                        !rig_json_at(row, "crash");
         double value = rig_json_number_at(row, keys);
         if (is_timing(metric)) {
             if (!check_samples(row, keys, error))
@@ -108,12 +114,17 @@ static bool is_native(const cJSON *row) {
     return g_strcmp0(rig_json_text_at(row, "kind"), "native") == 0;
 }
 
+/* Growth on a target that this version does not know gets no tolerance. */
+static bool is_real(const char *target) {
+    g_autoptr(rig_target_spec) spec = rig_target_spec_parse(target, NULL);
+    return spec && !spec->driver->simulated;
+}
+
 static rig_pairing find_pairing(const rig_row_pair *pair) {
     if (g_strcmp0(rig_json_text_at(pair->old_row, "trace_hash"),
                   rig_json_text_at(pair->new_row, "trace_hash")) != 0)
         return RIG_FRESH_TRACE;
-    return cJSON_IsFalse(rig_json_at(pair->new_row, "simulated")) ? RIG_SAME_TRACE_REAL
-                                                                  : RIG_SAME_TRACE_SIMULATED;
+    return is_real(pair->target) ? RIG_SAME_TRACE_REAL : RIG_SAME_TRACE_SIMULATED;
 }
 
 /* A replay that stops early has the figures of only a part of its trace. */
@@ -123,8 +134,9 @@ static bool played_alike(const rig_row_pair *pair) {
         return false;
     if (!rig_json_at(pair->old_row, "oom") && !rig_json_at(pair->new_row, "oom"))
         return true;
-    return rig_json_number_at(pair->old_row, "oom.event") ==
-           rig_json_number_at(pair->new_row, "oom.event");
+    return rig_json_at(pair->old_row, "oom") && rig_json_at(pair->new_row, "oom") &&
+           !islessgreater(rig_json_number_at(pair->old_row, "oom.event"),
+                          rig_json_number_at(pair->new_row, "oom.event"));
 }
 
 unsigned rig_measure_pair(rig_row_pair *pair, const rig_thresholds *thresholds, bool same_machine) {
