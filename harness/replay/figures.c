@@ -16,11 +16,14 @@ rig_allocator_figures rig_replay_figures(const rig_replay *replay, bool may_walk
     rig_allocator_figures figures = {RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN};
     if (replay->table->measure)
         replay->table->measure(replay->allocator, &figures);
-    if (figures.free_bytes == RIG_UNKNOWN && may_walk && replay->table->walk) {
-        figures.free_bytes = figures.largest_free_bytes = figures.stranded_bytes = 0;
-        replay->table->walk(replay->allocator, add_span, &figures);
-    }
-    return figures;
+    bool known = figures.free_bytes != RIG_UNKNOWN;
+    /* A plugin is walked regardless, so that a crash there comes in the child that measures it
+     * rather than in the process that goes on to draw it. */
+    if (!may_walk || !replay->table->walk || (known && !replay->job.allocator->foreign))
+        return figures;
+    rig_allocator_figures walked = {.retries = figures.retries};
+    replay->table->walk(replay->allocator, add_span, &walked);
+    return known ? figures : walked;
 }
 
 static double shortfall(uint64_t part, uint64_t whole) {

@@ -1,6 +1,7 @@
 #include "replay/plugin.h"
 
 #include "base/install.h"
+#include "base/isolate.h"
 
 #include <dlfcn.h>
 
@@ -77,6 +78,20 @@ static bool load(const char *path, rig_allocator_table *table, GError **error) {
                          "defines. For a library with malloc's interface, use -a malloc,lib:PATH");
 }
 
+static bool load_and_forget(void *path, void *unused, GError **error) {
+    (void)unused;
+    return load(path, &(rig_allocator_table){0}, error);
+}
+
+/* Loading runs the library's constructors, and reads whatever it gives as its table. */
+static bool load_warily(char *path, rig_allocator_table *table, GError **error) {
+    rig_ending ending;
+    if (!rig_isolate(&(rig_isolation){load_and_forget, path}, &ending, error))
+        return false;
+    return ending.kind == RIG_FINISHED ? load(path, table, error)
+                                       : rig_bad_input(error, "while loading, it %s", ending.text);
+}
+
 static bool load_bundled(const char *name, rig_allocator_table *table, GError **error) {
     g_autofree char *file = g_strconcat(name, ".so", NULL);
     g_autofree char *path = rig_library_path(file);
@@ -94,5 +109,5 @@ bool rig_plugin_load(const char *name, rig_allocator_table *table, GError **erro
         return load_bundled(bundled->name, table, error);
     /* Given a bare file name, dlopen would search the system's folders instead. */
     g_autofree char *path = g_strconcat(strchr(name, '/') ? "" : "./", name, NULL);
-    return load(path, table, error) || rig_failed_at(error, "plugin %s: ", name);
+    return load_warily(path, table, error) || rig_failed_at(error, "plugin %s: ", name);
 }

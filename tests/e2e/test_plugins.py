@@ -62,6 +62,7 @@ def test_the_example_builds_against_an_installed_copy(tmp_path):
         ("no-size", 2, "RIG_ALLOCATOR_HEADER"),
         ("no-free", 2, "no `free`"),
         ("bad-kind", 2, "`kind`"),
+        ("crashes-when-loaded", 2, "while loading, it was killed by SIGABRT"),
         ("needs-memory", 2, "add -t cpu"),
         ("unavailable", 3, "the moon is in the wrong phase"),
     ],
@@ -84,6 +85,7 @@ def test_a_file_that_is_no_plugin_is_refused(tmp_path):
         ("chatty", None),
         ("crashes", "was killed by SIGTRAP (Trace/breakpoint trap)"),
         ("crashes-when-timed", "was killed by SIGABRT (Aborted)"),
+        ("crashes-when-walked", "was killed by SIGABRT (Aborted)"),
         ("exits", "exited with status 0"),
     ],
 )

@@ -53,6 +53,16 @@ static void never_called(rig_allocator *allocator, rig_allocator_figures *figure
     abort();
 }
 
+static void measure(rig_allocator *allocator, rig_allocator_figures *figures) {
+    (void)allocator;
+    figures->free_bytes = 0;
+}
+
+static void crash_in_walk(rig_allocator *allocator, rig_span_visitor *visit, void *context) {
+    (void)allocator, (void)visit, (void)context;
+    abort();
+}
+
 static rig_allocator_table table = {
     RIG_ALLOCATOR_HEADER, .name = "awkward",    .create = create,
     .destroy = destroy,   .allocate = allocate, .free = free_block,
@@ -64,6 +74,12 @@ __attribute__((constructor)) static void spoil_table(void) {
     table.free = is("no-free") ? NULL : table.free;
     table.kind = is("bad-kind") ? 99 : table.kind;
     table.flags = is("needs-memory") ? RIG_NEEDS_HOST_MEMORY : 0;
+    if (is("crashes-when-loaded"))
+        abort();
+    if (is("crashes-when-walked")) {
+        table.measure = measure;
+        table.walk = crash_in_walk;
+    }
     if (is("older")) {
         table.size = offsetof(rig_allocator_table, check);
         table.measure = never_called;
