@@ -88,12 +88,16 @@ static owner owner_of(const rig_frame *frame) {
 
 static uint8_t context_of(const rig_frame *frame) {
     g_autofree char *path = rooted_path(frame);
-    if (strstr(path, "/torch/optim/") ||
-        g_strv_contains(LIST("__init__", "_apply", "deepcopy", "from_pretrained", "load_state_dict",
+    if (strstr(path, "/torch/optim/"))
+        return RIG_IN_SETUP | RIG_IN_OPTIMIZER;
+    if (g_strv_contains(LIST("__init__", "_apply", "deepcopy", "from_pretrained", "load_state_dict",
                              "_legacy_load", "persistent_load"),
                         frame->function))
         return RIG_IN_SETUP;
-    return g_strv_contains(LIST("forward", "backward"), frame->function) ? RIG_IN_MODEL : 0;
+    /* Activation checkpointing runs each layer again from an unpack_hook. */
+    return g_strv_contains(LIST("forward", "backward", "unpack_hook"), frame->function)
+               ? RIG_IN_MODEL
+               : 0;
 }
 
 static frame_facts study_frame(const rig_stacks *stacks, uint32_t number, frame_facts *known) {
@@ -111,6 +115,8 @@ static stack_facts study_stack(const rig_stacks *stacks, uint32_t stack, frame_f
     uint8_t best = PLUMBING;
     for (size_t i = 0; i < depth; i++) {
         frame_facts facts = study_frame(stacks, frames[i], known);
+        if (best >= LIBRARY)
+            facts.context &= (uint8_t)~RIG_IN_OPTIMIZER;
         result.context |= facts.context;
         if (facts.owner > best) {
             best = facts.owner;

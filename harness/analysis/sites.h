@@ -16,6 +16,8 @@ typedef int64_t rig_site;
 enum {
     RIG_IN_MODEL = 1 << 0, /* A forward or backward pass, which loops over layers. */
     RIG_IN_SETUP = 1 << 1, /* Building, loading or updating, which loops over parameters. */
+    RIG_IN_OPTIMIZER =
+        1 << 2, /* An optimizer's own code. Of a stack: not a closure that it calls. */
 };
 
 /* What is known of the stacks of a trace, each worked out once. */

@@ -13,6 +13,7 @@ from rig import (
     PUBLIC,
     RECORDINGS,
     ROOT,
+    SNAPSHOTS,
     allocrig,
     needs_public,
     read_csv,
@@ -25,6 +26,7 @@ from rig import (
 PROFILES = ROOT / "tests" / "data" / "diagnose"
 PARTS = ("live_bytes", "rounding_bytes", "cache_bytes", "stranded_bytes", "pending_bytes")
 MODULE = "env/site-packages/torch/nn/modules/module.py:9:_call_impl"
+ADAM = "env/site-packages/torch/optim/adam.py:9:step"
 
 
 def kinds(result):
@@ -49,10 +51,13 @@ class Program:
 
     def __init__(self, folder):
         self.path, self.rows, self.stacks = folder / "program.csv", [], {}
+        self.callers = ""  # Outer frames, added to every stack.
+        self.has_stacks = True
 
     def new(self, size, where, op="alloc"):
         """`where` is a line of train.py, a whole stack, or None."""
         stack = f"train.py:{where}:main" if isinstance(where, int) else where
+        stack = stack + self.callers if stack and self.has_stacks else None
         if stack and stack not in self.stacks:
             self.stacks[stack] = len(self.stacks) + 1
             self.rows.append(("stack", self.stacks[stack], "", stack))
@@ -98,6 +103,15 @@ def test_recordings_get_their_labels(label):
         assert (site["file"], str(site["line"]) in label["lines"].split()) == ("programs.py", True)
 
 
+def test_no_variant_of_a_recording_gets_a_finding_that_its_program_must_not():
+    forbidden = {
+        label["program"]: set(label["must_not_find"].split())
+        for label in read_csv(RECORDINGS / "diagnoses.csv")
+    }
+    for result in rows("diagnose", *SNAPSHOTS.glob("*.*.pickle.gz")):
+        assert not forbidden[result["trace"].split(".")[0]] & kinds(result), result["trace"]
+
+
 @pytest.mark.parametrize("mode", ["stacks", "bare"])
 def test_programs_from_the_cpu_profiler_get_their_labels(mode):
     labels = read_csv(PROFILES / "labels.csv")
@@ -107,6 +121,7 @@ def test_programs_from_the_cpu_profiler_get_their_labels(mode):
         unseen = (label["program"], mode) == ("predictions_concatenated", "bare")
         expected = {label["kind"]} if label["kind"] and not unseen else set()
         assert kinds(result) == expected, label["program"]
+        assert not unseen or any("torch.cat" in note for note in result["notes"])
 
 
 @pytest.mark.sanitized
@@ -183,6 +198,77 @@ def test_warm_up_state_and_a_late_workspace_are_no_leak(program):
             program.new(32 * MIB, 21)
     result = program.diagnose()
     assert (result["verdict"], result["history"]) == ("healthy", "enough")
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("parameters", "where", "leaks"),
+    [
+        (20, f"{ADAM}|train.py:14:main", False),
+        (0, f"{ADAM}|train.py:14:main", True),
+        (20, f"train.py:20:closure|{ADAM}|train.py:14:main", True),
+    ],
+    ids=["state", "more than any state", "in a closure"],
+)
+def test_optimizer_state_that_comes_late_is_no_leak(program, parameters, where, leaks):
+    for _ in range(parameters):
+        program.new(MIB, 3)
+    for _ in range(20):
+        program.train_step()
+        program.new(MIB, where)
+    assert kinds(program.diagnose()) == ({"leak"} if leaks else set())
+
+
+@pytest.mark.parametrize("caller", [ADAM, "train.py:50:__init__"])
+def test_steps_are_found_inside_an_optimizer_or_a_constructor(program, caller):
+    program.callers = f"|{caller}"
+    for _ in range(20):
+        program.train_step()
+        program.new(4096, 20)
+    result = program.diagnose()
+    assert (result["steps"], finding(result, "leak")["bytes_per_step"]) == (20, 4096)
+
+
+def test_without_stacks_warm_up_is_not_counted_into_a_leak(program):
+    program.has_stacks = False
+    for step in range(20):
+        program.train_step()
+        for _ in range(40 * (step in {1, 2})):
+            program.new(MIB, 14)
+        program.new(4096, 20)
+        program.rows.append(("step", "", "", ""))
+    assert finding(program.diagnose(), "leak")["bytes_per_step"] == 4096
+
+
+def test_without_stacks_the_layers_of_a_large_model_are_not_steps(program):
+    for _ in range(100):
+        program.new(MIB, None, "inherit")
+    for _ in range(12):
+        for size in (3, 5, 7):
+            program.new(size * MIB, None)
+    result = program.diagnose()
+    assert (result["verdict"], result["history"]) == ("healthy", "too-short")
+
+
+def test_the_layers_of_two_passes_are_not_steps(program):
+    for _ in range(40):
+        program.new(MIB, None, "inherit")
+    for _ in range(2):
+        program.new(MIB, 10)
+        for line in (7, 8) * 4:
+            program.new(MIB, f"block.py:{line}:forward|{MODULE}|train.py:11:main")
+    assert program.diagnose()["steps"] == 0
+
+
+def test_layers_that_checkpointing_runs_again_are_not_steps(program):
+    for _ in range(40):
+        program.new(MIB, "model.py:2:__init__|train.py:3:main")
+    for _ in range(8):
+        for line in (7, 8):
+            hook = "torch/utils/checkpoint.py:1:unpack_hook"
+            program.drop(program.new(MIB, f"block.py:{line}:forward|{MODULE}|{hook}"))
+        program.new(MIB, None)
+    assert program.diagnose()["steps"] == 0
 
 
 def test_a_list_of_scalars_is_only_a_note(program):
@@ -274,6 +360,11 @@ def test_the_saving_of_a_leak_is_that_of_its_fix():
     leaky, fixed = rows("diagnose", "loss-sum", "loss-sum,fixed:true")
     saved = leaky["peak_reserved_bytes"] - fixed["peak_reserved_bytes"]
     assert finding(leaky, "leak")["saves_most_bytes"] == saved
+
+
+def test_a_saving_says_that_it_was_measured_without_the_limit():
+    advice = finding(row("diagnose", "eval_loss_sum", "--limit", "1GiB"), "leak")["advice"]
+    assert advice.endswith("2.56 GiB less with no limit.")
 
 
 def test_a_capped_recording_is_split_as_it_ran():

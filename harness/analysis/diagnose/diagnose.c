@@ -4,8 +4,7 @@
 const char *const rig_finding_names[] = {
     "leak", "delayed-free", "fragmentation", "outside-allocator", "too-large", "healthy", NULL};
 
-/* Leaks and late frees get worse with time and cause fragmentation, so they count this much more.
- */
+/* Leaks and late frees get worse with time and cause fragmentation, so they weigh more. */
 enum { CAUSE_WEIGHT = 4 };
 
 static rig_allocator_spec *default_allocator(const rig_trace *trace, const rig_target_spec *target,

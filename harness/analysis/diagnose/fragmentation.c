@@ -1,5 +1,4 @@
-/* The finding about memory that is reserved but cannot be used, and the settings that win it back.
- */
+/* The finding about reserved memory that cannot be used, and the settings that win it back. */
 #include "analysis/diagnose/inquiry.h"
 #include "replay/evaluate.h"
 

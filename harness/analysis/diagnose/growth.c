@@ -1,7 +1,10 @@
 #include "analysis/diagnose/growth.h"
 
 /* More blocks than this, after a single collection, are a pile that is building again. */
-enum { FEW_BLOCKS = 2, MIN_SWELLING_STEPS = 8 };
+enum { FEW_BLOCKS = 2 };
+enum { MIN_SWELLING_STEPS = 8, WARM_UP_STEPS = 2 };
+/* Adam with amsgrad keeps this many tensors for each parameter. */
+enum { STATES_PER_PARAMETER = 3 };
 
 /* A figure that is read at each mark. A rise is a reading above all before it. */
 typedef struct {
@@ -44,8 +47,8 @@ typedef struct {
     uint32_t drain_step, drain_steps;
 } census;
 
-static void read_series(series *figure, uint32_t step, uint32_t last_step) {
-    if (figure->now <= figure->high || step == 0) {
+static void read_series(series *figure, uint32_t step, uint32_t warm_up, uint32_t last_step) {
+    if (figure->now <= figure->high || step <= warm_up) {
         figure->high = MAX(figure->high, figure->now);
         figure->deepest_fall = MAX(figure->deepest_fall, figure->high - figure->now);
         return;
@@ -83,11 +86,14 @@ static source *touch(census *state, uint32_t stack) {
     return from;
 }
 
+/* What has no stack is mixed with all that is made on first use, so it gets time to settle. */
 static void pass_mark(census *state) {
     while (state->touched_count) {
-        source *from = &state->sources[state->touched[--state->touched_count]];
-        read_series(&from->blocks, state->step, state->last_step);
-        read_series(&from->bytes, state->step, state->last_step);
+        uint32_t stack = state->touched[--state->touched_count];
+        uint32_t warm_up = stack == RIG_NO_STACK ? MIN(WARM_UP_STEPS, state->last_step / 8) : 0;
+        source *from = &state->sources[stack];
+        read_series(&from->blocks, state->step, warm_up, state->last_step);
+        read_series(&from->bytes, state->step, warm_up, state->last_step);
         from->touched = false;
     }
     state->step++;
@@ -213,6 +219,24 @@ static void excuse_turnover(const census *state, rig_growth *growths) {
     }
 }
 
+/* An optimizer makes a parameter's state when it first gets a gradient, which for a rare expert or
+ * an unfrozen layer is late. There is only so much state to make. */
+static void excuse_lazy_state(const census *state, rig_sites *sites, rig_growth *growths) {
+    uint32_t count = rig_stacks_count(state->trace->stacks);
+    uint64_t state_bytes = 0;
+    uint64_t other_bytes = 0;
+    for (uint32_t stack = 0; stack < count; stack++) {
+        bool is_state = rig_stack_context(sites, stack) & RIG_IN_OPTIMIZER;
+        *(is_state ? &state_bytes : &other_bytes) += state->sources[stack].bytes.now;
+    }
+    for (uint32_t stack = 0; state_bytes / STATES_PER_PARAMETER <= other_bytes && stack < count;
+         stack++) {
+        if (growths[stack].trend == RIG_PILES_UP &&
+            rig_stack_context(sites, stack) & RIG_IN_OPTIMIZER)
+            growths[stack] = (rig_growth){RIG_STEADY};
+    }
+}
+
 /* A tensor that swells is a leak only if steady work feeds it. Where temporaries grow too, it is
  * the batch or the sequence that grows; inside a model, it is a key-value cache. */
 static void excuse_swelling(const census *state, rig_sites *sites, rig_growth *growths) {
@@ -223,14 +247,18 @@ static void excuse_swelling(const census *state, rig_sites *sites, rig_growth *g
         const source *from = &state->sources[stack];
         if (growths[stack].trend == RIG_SWELLS)
             continue;
-        work_grows |= 2 * from->record_steps > state->last_step;
+        work_grows |= 3 * (uint64_t)from->record_steps > 2 * (uint64_t)state->last_step;
         fed_bytes += (double)from->requested_bytes / state->last_step;
     }
     for (uint32_t stack = 0; stack < count; stack++) {
-        if (growths[stack].trend == RIG_SWELLS &&
-            (work_grows || growths[stack].bytes_per_step > 1.25 * fed_bytes ||
-             rig_site_of_stack(sites, stack) < 0 || rig_stack_context(sites, stack)))
-            growths[stack] = (rig_growth){RIG_STEADY};
+        rig_growth *growth = &growths[stack];
+        if (growth->trend != RIG_SWELLS)
+            continue;
+        if (rig_site_of_stack(sites, stack) == RIG_SITE_NONE)
+            growth->trend = RIG_SWELLS_UNSEEN;
+        else if (work_grows || growth->bytes_per_step > 1.25 * fed_bytes ||
+                 rig_site_of_stack(sites, stack) < 0 || rig_stack_context(sites, stack))
+            *growth = (rig_growth){RIG_STEADY};
     }
 }
 
@@ -251,6 +279,7 @@ rig_growth *rig_measure_growth(const rig_trace *trace, rig_sites *sites, const r
     for (uint32_t stack = 0; stack < count; stack++)
         growths[stack] = classify(&sources[stack], state.last_step);
     weigh_piles(&state, growths);
+    excuse_lazy_state(&state, sites, growths);
     excuse_turnover(&state, growths);
     excuse_swelling(&state, sites, growths);
     return g_steal_pointer(&growths);

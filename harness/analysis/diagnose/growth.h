@@ -7,9 +7,10 @@
 
 typedef enum {
     RIG_STEADY,
-    RIG_PILES_UP,  /* It holds more and more blocks. */
-    RIG_SWELLS,    /* It holds one block after another, each larger than the last. */
-    RIG_COLLECTED, /* Its blocks pile up, and then go all at once, again and again. */
+    RIG_PILES_UP,      /* It holds more and more blocks. */
+    RIG_SWELLS,        /* It holds one block after another, each larger than the last. */
+    RIG_SWELLS_UNSEEN, /* The same, but with no lines to say whether that is a fault. */
+    RIG_COLLECTED,     /* Its blocks pile up, and then go all at once, again and again. */
 } rig_trend;
 
 typedef struct {

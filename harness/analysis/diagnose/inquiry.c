@@ -37,8 +37,8 @@ void rig_advise(rig_inquiry *inquiry, rig_finding *finding, const char *advice,
         rig_excess(inquiry->unbounded.outcome.peak.reserved_bytes, replayed->peak.reserved_bytes);
     finding->saves_least_bytes = finding->saves_most_bytes = saved_bytes;
     finding->advice =
-        saved_bytes ? g_strdup_printf("%s Replayed that way, it reserves %s less.", advice,
-                                      SIZE(saved_bytes))
+        saved_bytes ? g_strdup_printf("%s Replayed that way, it reserves %s less%s.", advice,
+                                      SIZE(saved_bytes), inquiry->held_down ? " with no limit" : "")
                     : g_strdup_printf("%s It has not raised the peak of this history yet.", advice);
 }
 

@@ -10,8 +10,7 @@ enum { SCALAR_BYTES = 512 };
 static const char leak_advice[] =
     "Find what keeps these tensors: a list, a cache, a running total or a stored exception. Keep "
     ".item() or .detach() rather than a tensor with its graph, and .clone() a slice so that it "
-    "lets "
-    "go of its base.";
+    "lets go of its base.";
 static const char swelling_advice[] =
     "One tensor is made again a little larger in every step, as by torch.cat. Move the results to "
     "the CPU, or write them into a buffer of their final size.";
@@ -70,8 +69,7 @@ static bool advise(const evidence *seen, rig_finding *finding, rig_trend trend, 
     return true;
 }
 
-/* Three rises count if they make a quarter of the peak; two, if they make half and end in failure.
- */
+/* Three rises count if they make a quarter of the peak; two, if half, and the run fails. */
 static void dismiss_weak_trends(const evidence *seen) {
     const rig_inquiry *inquiry = seen->inquiry;
     rig_growth total = add_up(seen, RIG_PILES_UP);
@@ -125,6 +123,15 @@ static bool report_leak(const evidence *seen, rig_trend trend, GError **error) {
     return true;
 }
 
+static void note_unseen_swelling(const evidence *seen) {
+    uint64_t bytes_per_step = (uint64_t)(add_up(seen, RIG_SWELLS_UNSEEN).bytes_per_step + 0.5);
+    if (bytes_per_step > SCALAR_BYTES)
+        rig_add_note(seen->inquiry,
+                     "Live tensors get larger by %s a step. Record stacks to tell results that "
+                     "torch.cat gathers from a key-value cache or a growing batch.",
+                     SIZE(bytes_per_step));
+}
+
 static bool report_collections(const evidence *seen, GError **error) {
     rig_growth total = add_up(seen, RIG_COLLECTED);
     uint64_t peak_bytes = seen->inquiry->trace->summary.peak_live_bytes;
@@ -149,6 +156,7 @@ static bool examine_loop(rig_inquiry *inquiry, const rig_loop *loop, GError **er
         return false;
     evidence seen = {inquiry, loop, growths, rig_stacks_count(inquiry->trace->stacks)};
     dismiss_weak_trends(&seen);
+    note_unseen_swelling(&seen);
     return report_leak(&seen, RIG_PILES_UP, error) && report_leak(&seen, RIG_SWELLS, error) &&
            report_collections(&seen, error);
 }

@@ -22,8 +22,7 @@ typedef struct {
     uint32_t pause;       /* A gap this long ends a burst. */
     uint32_t stride;      /* Or, where there are no gaps, a burst is this many requests. */
     double regularity;    /* The share of time in rounds as long as one of the two before. */
-    /* The share that end with no fewer blocks than they began with. Parts of a step often do not.
-     */
+    /* The share ending with no fewer blocks than they began with. Parts of steps seldom do. */
     double wholeness;
 } rig_rhythm;
 

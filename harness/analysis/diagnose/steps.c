@@ -10,12 +10,15 @@
 
 /* Chance does not make this many rounds. A loop after the main one needs them. */
 enum { MANY_ROUNDS = 8 };
+/* A pass of a model makes at most about this many requests for each block that was there before. */
+enum { REQUESTS_PER_BLOCK = 4 };
 enum { MAX_FOLD = 16, FOLD_SAMPLE = 1024 };
 
 typedef struct {
     const rig_trace *trace;
     rig_sites *sites;
     rig_requests requests;
+    bool after_steps; /* The main loop is known, so the history is more than one pass. */
 } search;
 
 typedef struct {
@@ -148,16 +151,42 @@ static bool could_be_layers(const search *state, const rig_rhythm *rhythm) {
     return rhythm->rounds <= state->requests.live.items[rhythm->first];
 }
 
-/* Says whether the whole loop is within one pass of a model, or one piece of setting up. */
-static bool is_inside_one_call(const search *state, const rig_rhythm *rhythm) {
+/* A step works on all of a model's blocks, and a layer on a few of them. */
+static bool is_as_small_as_layers(const search *state, const rig_rhythm *rhythm) {
+    uint64_t blocks = state->requests.live.items[rhythm->first];
+    return could_be_layers(state, rhythm) && period(rhythm) < blocks &&
+           rhythm->last - rhythm->first < REQUESTS_PER_BLOCK * blocks;
+}
+
+static bool is_in_model(const search *state, uint32_t stack) {
+    return rig_stack_context(state->sites, stack) & RIG_IN_MODEL;
+}
+
+/* Says whether the loop has a stack that is inside a model or, if not `inside`, one outside. */
+static bool has_stack(const search *state, const bool *in_loop, bool inside) {
+    for (uint32_t stack = 1; stack < rig_stacks_count(state->trace->stacks); stack++) {
+        if (in_loop[stack] && is_in_model(state, stack) == inside)
+            return true;
+    }
+    return false;
+}
+
+/* Says whether the rounds are a model's layers, or the parameters in one piece of setting up. */
+static bool is_part_of_a_step(const search *state, const rig_rhythm *rhythm) {
     const rig_stacks *stacks = state->trace->stacks;
     g_autofree bool *in_loop = g_new0(bool, rig_stacks_count(stacks));
     size_t shared = shared_depth(state, rhythm, in_loop);
+    /* The layers of two passes, with a little other work between. */
+    if (is_in_model(state, rhythm->kind) && is_as_small_as_layers(state, rhythm) &&
+        has_stack(state, in_loop, false))
+        return true;
+    /* A constructor may run the whole training, and an optimizer the closure that makes a loss. */
+    unsigned telling = RIG_IN_MODEL | (has_stack(state, in_loop, true) ? 0 : RIG_IN_SETUP);
     size_t depth = 0;
     const uint32_t *frames = rig_stacks_get(stacks, rhythm->kind, &depth);
     for (size_t outer = 0; outer < shared; outer++) {
         unsigned context = rig_frame_context(state->sites, next_call(state, frames, &depth));
-        if (context)
+        if (context & telling)
             return context & RIG_IN_SETUP || could_be_layers(state, rhythm) ||
                    has_prologue(state, rhythm, outer, in_loop);
     }
@@ -176,7 +205,9 @@ static bool is_loop_of_steps(const search *state, const rig_rhythm *rhythm, size
             return false;
     }
     if (state->requests.by_stack)
-        return !is_inside_one_call(state, rhythm);
+        return !is_part_of_a_step(state, rhythm);
+    if (!state->after_steps && is_as_small_as_layers(state, rhythm))
+        return false;
     /* Sizes say much less than stacks, so the beat must be clear. */
     return rhythm->regularity >= 0.6 &&
            (share >= 0.7 || (share >= 0.3 && !could_be_layers(state, rhythm)));
@@ -271,11 +302,12 @@ static bool find_unmarked(search *state, size_t later_requests, bool sizes_apart
                                       : find_main_loop(state, &loops->main);
     if (begin == SIZE_MAX)
         return rig_no_memory(error);
+    state->after_steps = loops->main.marks.count > 0;
     rig_rhythm rhythm = propose(state, begin, false);
-    bool enough = rhythm.rounds >= (loops->main.marks.count ? MANY_ROUNDS : RIG_MIN_ROUNDS);
+    bool enough = rhythm.rounds >= (state->after_steps ? MANY_ROUNDS : RIG_MIN_ROUNDS);
     if (!enough || !is_loop_of_steps(state, &rhythm, begin) || !runs_to_the_end(state, &rhythm))
         return true;
-    return mark_rounds(state, &rhythm, loops->main.marks.count ? &loops->last : &loops->main) ||
+    return mark_rounds(state, &rhythm, state->after_steps ? &loops->last : &loops->main) ||
            rig_no_memory(error);
 }
 

@@ -50,8 +50,7 @@ static bool parse_fail_on(unsigned *kinds, GError **error) {
     return true;
 }
 
-/* Ranks often keep files of one name in folders of their own. Then only the path tells them apart.
- */
+/* Where ranks keep files of one name in folders of their own, only the path tells them apart. */
 static bool shares_file_name(const char *const *operands, size_t index) {
     const char *slash = strrchr(operands[index], '/');
     for (size_t i = 0; slash && operands[i]; i++) {
