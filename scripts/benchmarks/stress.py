@@ -6,13 +6,13 @@ from pathlib import Path
 
 from common import REAL_MODELS, baseline_rate, load_snapshot, print_table, requests_csv, rows
 
-EVENTS = 5_000_000
+EVENTS = 4_000_000
 ALLOCATORS = ("torch", "torch,expandable_segments:True", "tight", "tlsf")
 # `run --check` plays a trace twice under the checker.
 CHECKED_PASSES = 2
 
 
-def cpu_seconds(*arguments: object, repeats: int = 3) -> float:
+def cpu_seconds(*arguments: object, repeats: int = 2) -> float:
     """Returns the least processor time of a few runs of allocrig, its children included."""
 
     def used() -> float:
@@ -36,11 +36,11 @@ def repeated(requests: str) -> list[str]:
     return lines * (1_000_000 // len(lines) + 1)
 
 
-def checked_rate(requests: str, folder: Path) -> float:
+def checked_rate(requests: str, allocator: str, folder: Path) -> float:
     lines = repeated(requests)
     trace = folder / "trace.csv"
     trace.write_text("\n".join(["op,id,bytes", *lines, ""]))
-    run = ("run", trace, "-a", "torch")
+    run = ("run", trace, "-a", allocator)
     return CHECKED_PASSES * len(lines) / (cpu_seconds(*run, "--check") - cpu_seconds(*run))
 
 
@@ -52,16 +52,18 @@ def main(folder: Path) -> None:
     baselines, body = [], []
     for program in REAL_MODELS:
         requests = requests_csv(load_snapshot(program))
-        baseline, checked = baseline_rate(requests), checked_rate(requests, folder)
+        baseline = max(baseline_rate(requests) for _ in range(3))
+        rates = [checked_rate(requests, allocator, folder) for allocator in ("torch", "tight")]
         baselines.append(baseline)
-        body.append([program, millions(baseline), millions(checked), f"{checked / baseline:.2f}"])
-    print_table(["Trace", "Baseline", "`torch`, every check on", "Ratio"], body)
+        cells = [f"{millions(rate)} ({rate / baseline:.2f}x)" for rate in rates]
+        body.append([program, millions(baseline), *cells])
+    print_table(["Trace", "Baseline", "`torch`, checked", "`tight`, checked"], body)
 
     median = sorted(baselines)[len(baselines) // 2]
     body = []
     for allocator in ALLOCATORS:
         stress = ("stress", "-a", allocator, "--events", EVENTS, "-o", folder)
-        rate = EVENTS / cpu_seconds(*stress, repeats=2)
+        rate = EVENTS / cpu_seconds(*stress)
         body.append([f"`{allocator}`", millions(rate), f"{rate / median:.2f}"])
     print_table(["`stress`, end to end", "Speed", "Ratio to the median baseline"], body)
 
