@@ -12,6 +12,7 @@ from pathlib import Path
 from common import PROGRAM, ROOT, cost, print_table, rows
 
 SQL = """
+PRAGMA temp_store = memory;
 CREATE TABLE t (name TEXT);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200000)
 INSERT INTO t SELECT printf('%d and %x', i * 7919 % 100003, i) FROM n;

@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -151,8 +152,17 @@ void rig_log_start(void) {
     make_room(0);
 }
 
+/* An atomic addition costs as much as the rest of a hook, so a lone thread is spared it. */
+static uint64_t next_claim(void) {
+    if (!__libc_single_threaded)
+        return state.claimed++;
+    uint64_t claim = atomic_load_explicit(&state.claimed, memory_order_relaxed);
+    atomic_store_explicit(&state.claimed, claim + 1, memory_order_relaxed);
+    return claim;
+}
+
 rig_log_entry *rig_log_claim(void) {
-    uint64_t index = HEADER_ENTRIES + state.claimed++;
+    uint64_t index = HEADER_ENTRIES + next_claim();
     if (index >= state.file_entries && !make_room(index))
         return NULL;
     return &state.windows[index / WINDOW_ENTRIES][index % WINDOW_ENTRIES];
