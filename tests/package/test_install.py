@@ -28,18 +28,30 @@ def test_leaks(allocrig_memory):
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _environment():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        # Optimising is most of a build's time, and the other tests run the optimised program.
+        patch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "None")
+        yield
+
+
 def output(*command, cwd, status=0, **variables):
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"} | variables
+    environment = os.environ | variables
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + (done.stderr if status else "")
 
 
-def install(requirement, folder):
+def install(folder, *requirements):
     """Returns the new environment's bin folder. Its path has a space, as some users' do."""
     home = folder / "my env"
-    output(sys.executable, "-m", "venv", "--system-site-packages", home, cwd=folder)
-    output(home / "bin" / "python", "-m", "pip", "install", requirement, "pytest", cwd=folder)
+    output(
+        sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", home, cwd=folder
+    )
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin" / "python"]
+    output(*pip, "install", "--no-compile", *requirements, cwd=folder)
     return home / "bin"
 
 
@@ -61,39 +73,37 @@ def check_main_job(tools, folder):
     assert "</html>" in output(python, "-c", code, cwd=folder)
     output(python, "-c", "import allocrig, ctypes; ctypes.CDLL(allocrig._use.LIBRARY)", cwd=folder)
 
-    (folder / "test_model.py").write_text(SUITE)
-    assert "The test leaks memory" in output(python, "-m", "pytest", cwd=folder, status=1)
 
-
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    return Path(output(ROOT / "scripts" / "wheel", folder, cwd=folder).strip())
-
-
-def test_the_wheel_runs_the_main_job(wheel, tmp_path):
-    check_main_job(install(wheel, tmp_path), tmp_path)
-
-
-def test_the_wheel_carries_its_libraries_and_their_notices(wheel, tmp_path):
+def check_libraries_and_notices(wheel, folder):
     assert re.search(r"-py3-none-manylinux", wheel.name)
     with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(tmp_path)
-    package = tmp_path / "allocrig"
+        archive.extractall(folder)
+    package = folder / "allocrig"
     assert (package / "py.typed").exists()
-    bundled = {path.name for path in (tmp_path / "allocrig.libs").iterdir()}
+    bundled = {path.name for path in (folder / "allocrig.libs").iterdir()}
     for binary in [package / "bin" / "allocrig", *package.glob("lib/allocrig/*.so")]:
-        needed = set(re.findall(r"NEEDED +(\S+)", output("objdump", "-p", binary, cwd=tmp_path)))
+        needed = set(re.findall(r"NEEDED +(\S+)", output("objdump", "-p", binary, cwd=folder)))
         assert all(SYSTEM_LIBRARIES.match(name) for name in needed - bundled), binary
 
-    notices = list(tmp_path.glob("*.dist-info/licenses/bundled/*/copyright"))
+    notices = list(folder.glob("*.dist-info/licenses/bundled/*/copyright"))
     assert len(notices) == len(bundled)
     (libcsv,) = [notice.parent for notice in notices if "libcsv" in notice.parent.name]
     assert list(libcsv.glob("LGPL*"))
 
 
+def test_the_wheel_is_complete_and_runs_the_main_job(tmp_path):
+    """One test, since parallel workers would each build a wheel of their own."""
+    wheel = Path(output(ROOT / "scripts" / "wheel", tmp_path, cwd=tmp_path).strip())
+    check_libraries_and_notices(wheel, tmp_path / "unpacked")
+    tools = install(tmp_path, wheel, "pytest")
+    check_main_job(tools, tmp_path)
+    (tmp_path / "test_model.py").write_text(SUITE)
+    report = output(tools / "python", "-m", "pytest", "test_model.py", cwd=tmp_path, status=1)
+    assert "The test leaks memory" in report
+
+
 def test_a_git_url_runs_the_main_job(tmp_path):
-    check_main_job(install(f"git+{ROOT.as_uri()}", tmp_path), tmp_path)
+    check_main_job(install(tmp_path, f"git+{ROOT.as_uri()}"), tmp_path)
 
 
 def test_a_build_from_source_names_all_missing_packages(tmp_path):
