@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -88,6 +89,20 @@ class TestCpu:
         ):
             _ = [mebibytes(torch, 1), mebibytes(torch, 1 << 28)]
         assert row("run", "run.rig", "-a", "torch")["recorded_oom"]["bytes"] == 1 << 48
+
+    def test_an_operator_has_its_line_and_is_put_back(self, torch):
+        before = dict(vars(torch.Tensor))
+        data, kept = torch.ones(MIB), []
+        with allocrig.record("run.rig", device="cpu") as path:
+            assert (data == "text") is False
+            for _ in range(20):
+                doubled = 2 * data
+                line = sys._getframe().f_lineno - 1
+                kept.append(doubled)
+                allocrig.step()
+        site = allocrig.diagnose(path).rows[0]["findings"][0]["site"]
+        assert (site["file"], site["line"]) == (__file__, line)
+        assert dict(vars(torch.Tensor)) == before
 
     def test_a_leak_is_traced_to_its_line(self, torch):
         kept = []
@@ -188,6 +203,22 @@ class TestCuda:
         cuda.init()
         assert cuda.calls == []
 
+    def test_a_temporary_file_that_fails_does_not_hide_the_blocks_exception(
+        self, cuda, monkeypatch
+    ):
+        def train():
+            cuda.init()
+            raise MemoryError
+
+        monkeypatch.setattr("tempfile.tempdir", "missing")
+        with (
+            pytest.warns(UserWarning, match="cannot use a temporary file: No such"),
+            pytest.raises(MemoryError),
+            allocrig.record("run.rig"),
+        ):
+            train()
+        assert cuda.calls[-1] == "off"
+
     def test_old_pytorch_is_refused(self, cuda):
         cuda.memory._record_memory_history = lambda enabled, device=None: None
         with pytest.raises(allocrig.Error, match="2.1 or later, not 2.0.1"):
@@ -197,18 +228,22 @@ class TestCuda:
 class TestScripts:
     def test_a_script_runs_as_it_would_alone(self, tmp_path):
         (tmp_path / "job").mkdir()
-        (tmp_path / "job" / "sizes.py").write_text("BYTES = 5 << 20")
+        module = "import torch\nBYTES = 5 << 20\nTABLE = torch.empty(1 << 18)"
+        (tmp_path / "job" / "sizes.py").write_text(module)
         script = """
             import sys, torch, sizes
             kept = torch.empty(sizes.BYTES, dtype=torch.uint8)
-            print(__name__, sys.argv)
+            print(__name__, __file__, sys.argv)
             sys.exit(7)
         """
         (tmp_path / "job" / "train.py").write_text(textwrap.dedent(script))
         command = ["-o", "run.csv", "--device", "cpu", "job/train.py", "-o", "x"]
         done = python("-m", "allocrig", "record", *command, status=7)
-        assert done.stdout == "__main__ ['job/train.py', '-o', 'x']\n"
-        assert large(tmp_path / "run.csv") == [("alloc", 5)]
+        assert done.stdout == f"__main__ {tmp_path}/job/train.py ['job/train.py', '-o', 'x']\n"
+        assert large(tmp_path / "run.csv") == [("alloc", 1), ("alloc", 5)]
+        # The calls within an import are not kept, so its tensors have the line of the import.
+        trace = (tmp_path / "run.csv").read_text()
+        assert re.findall(r"/job/(\w+\.py:\d+)", trace) == ["train.py:2", "train.py:3"]
 
     def test_torchrun_writes_every_rank_even_when_one_fails(self, tmp_path):
         script = """
@@ -284,7 +319,7 @@ class TestCommands:
 
 class TestFixture:
     SUITE = """
-        import collections, os, pytest, torch
+        import collections, os, pytest, torch, unittest
         pytestmark = pytest.mark.allocrig(device="cpu")
 
         def work(memory, kept):
@@ -302,13 +337,23 @@ class TestFixture:
 
         def test_leaky(allocrig_memory):
             work(allocrig_memory, [])
+
+        @pytest.mark.allocrig(tolerance="lots")
+        def test_broken_marker(allocrig_memory):
+            pass
+
+        @pytest.mark.usefixtures("allocrig_memory")
+        class Case(unittest.TestCase):
+            def test_broken_case(self):
+                self.fail()
     """
 
     @pytest.fixture
-    def outcome(self, pytester, monkeypatch, torch):
-        # This loads all of PyTorch that is needed, which pytester would otherwise unload again.
+    def outcome(self, request, monkeypatch):
+        # PyTorch cannot load twice, and pytester unloads all that is imported after it starts.
         with allocrig.record("warm.rig", device="cpu"):
             pass
+        pytester = request.getfixturevalue("pytester")
         pytester.makepyfile(test_model=self.SUITE)
 
         def run(elements, *arguments):
@@ -323,8 +368,14 @@ class TestFixture:
         result.assert_outcomes(failed=1)
         result.stdout.fnmatch_lines(["*The test leaks memory*", "*test_model.py:6*"])
 
+    def test_broken_tests_fail_on_their_first_run(self, outcome, pytester):
+        result = outcome(MIB, "-k", "broken_marker or broken_case")
+        result.assert_outcomes(failed=2)
+        result.stdout.fnmatch_lines(["E*Error:*lots*"])
+        assert not list(pytester.path.rglob("Case.*.json"))
+
     def test_growth_fails_until_the_baseline_is_updated(self, outcome, pytester):
-        steady = ("-k", "not leaky")
+        steady = ("-k", "steady or tolerant")
         outcome(MIB, *steady).assert_outcomes(passed=2, warnings=2)
         stored = sorted(os.listdir(pytester.path / "allocrig-baselines" / "test_model"))
         assert stored == ["test_steady[a%2Fb].json", "test_tolerant.json"]

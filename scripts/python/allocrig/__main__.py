@@ -8,13 +8,14 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from _allocrig_command import become_program
 
 from ._program import Error
 from ._record import MAX_ENTRIES, default_device, record
+from ._tracing import CAN_HIDE_IMPORTS, imports_hidden
 
 BAD_USAGE = 2
 
@@ -28,7 +29,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("-o", "--output", required=True, metavar="FILE", help="the trace to write")
     add("--device", choices=["cuda", "cpu"], help="the default is cuda if there is a GPU")
-    add("--stacks", action=argparse.BooleanOptionalAction, help="the default is on for cuda only")
+    add("--stacks", action=argparse.BooleanOptionalAction, help="keep the line of each tensor")
     add("--max-entries", type=int, default=MAX_ENTRIES, metavar="N", help="history kept per GPU")
     add("-m", dest="module", action="store_true", help="SCRIPT is the name of a module")
     add("command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGUMENT...]")
@@ -38,7 +39,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     if not options.command:
         parser.error("name a script to run")
     script, output = Path(options.command[0]), Path(options.output)
-    if not options.module and not script.exists():
+    if not options.module and not script.is_file():
         parser.error(f"{script}: there is no such script; `allocrig record` runs other programs")
     if not options.module and output.exists() and output.samefile(script):
         parser.error(f"{output}: it is the script, so it will not be overwritten")
@@ -49,8 +50,12 @@ def run_as_main(command: list[str], module: bool) -> dict[str, Any]:
     sys.argv = command
     if module:
         return runpy.run_module(command[0], run_name="__main__", alter_sys=True)
-    sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
-    return runpy.run_path(command[0], run_name="__main__")
+    # Python makes __file__ absolute and leaves sys.argv[0] as typed, which runpy cannot do.
+    script = Path(command[0]).absolute()
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__ = str(script)
+    exec(compile(script.read_bytes(), script, "exec"), vars(main))
+    return vars(main)
 
 
 def unwind(number: int, _frame: FrameType | None) -> NoReturn:
@@ -75,12 +80,14 @@ def termination_as_exception() -> Iterator[None]:
 
 
 def record_script(options: argparse.Namespace) -> None:
+    if not options.module:
+        sys.path[0] = os.path.dirname(os.path.realpath(options.command[0]))
     device = options.device or default_device()
-    # On the CPU, stacks mean keeping every Python call, and a script's imports make millions.
-    stacks = device == "cuda" if options.stacks is None else options.stacks
+    stacks = (device == "cuda" or CAN_HIDE_IMPORTS) if options.stacks is None else options.stacks
     with (
         record(options.output, device=device, stacks=stacks, max_entries=options.max_entries),
         termination_as_exception(),
+        imports_hidden() if stacks and device == "cpu" else contextlib.nullcontext(),
     ):
         # Held until the recording has ended, so that what the script kept does not look freed.
         _script_globals = run_as_main(options.command, options.module)

@@ -8,12 +8,17 @@ import contextlib
 import csv
 import functools
 import importlib
+import io
+import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
+
+from ._program import PREFIX
+from ._tracing import operators_as_calls
 
 STEP_NAME = "allocrig.step"
 # As in snapshots, the first of these that the recording has marks its steps.
@@ -39,31 +44,38 @@ class CpuRecorder:
             with contextlib.suppress(ImportError):
                 importlib.import_module("torch._dynamo")
         self._profile = torch.autograd.profiler.profile(profile_memory=True, with_stack=stacks)
+        self._operators = operators_as_calls(torch.Tensor) if stacks else contextlib.nullcontext()
+        self._running = contextlib.ExitStack()
 
     def start(self) -> None:
-        self._profile.__enter__()
+        with contextlib.ExitStack() as starting:
+            starting.enter_context(self._operators)
+            starting.enter_context(self._profile)
+            self._running = starting.pop_all()
 
-    def stop(self, folder: Path, failure: BaseException | None) -> Path:
-        self._profile.__exit__(None, None, None)
+    def stop(self, failure: BaseException | None) -> bytes:
+        self._running.close()
         roots = self._profile.kineto_results.experimental_event_tree()
         events = sorted(_walk(roots), key=lambda event: event.time_ns)
         _size_last_refusal(events, failure)
-        path = folder / "profile.csv"
-        with path.open("w", newline="") as file:
-            csv.writer(file).writerows(_rows(events))
-        return path
+        text = io.StringIO()
+        csv.writer(text).writerows(_rows(events))
+        return text.getvalue().encode()
 
 
 @functools.cache
 def _frame(file: str, line: int, function: str) -> str:
     """The profiler cuts sys.path off file names, but that is what tells libraries from the user."""
-    whole = (str(path) for root in sys.path if (path := Path(root, file).absolute()).is_file())
-    return f"{quote(next(whole, file), errors='replace')}:{line}:{quote(function)}|"
+    found = (path for root in sys.path if os.path.isfile(path := Path(root, file).absolute()))
+    whole = next(found, Path(file))
+    if whole.parent == PREFIX:
+        return ""
+    return f"{quote(str(whole), errors='replace')}:{line}:{quote(function)}|"
 
 
 def _walk(roots: list[Any]) -> Iterator[Event]:
     # Each node comes with the frames that have called onwards, and with the Python function that it
-    # is directly in. An operator such as `a * b` is no call, so the line there is not known.
+    # is directly in. Indexing, as in `a[mask]`, is no call, so the line there is not known.
     pending = [(node, "", "") for node in reversed(roots)]
     while pending:
         node, callers, innermost = pending.pop()

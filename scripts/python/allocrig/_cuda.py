@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-from pathlib import Path
 
 from ._program import Error
 
@@ -39,7 +38,7 @@ class CudaRecorder:
             self._cuda.memory._record_memory_history("all", **self._options)
             self._running = True
 
-    def stop(self, folder: Path, failure: BaseException | None) -> Path:
+    def stop(self, failure: BaseException | None) -> bytes:
         self._wanted = False
         if not self._running:
             raise Error("the recorded code never used CUDA; record with device='cpu'")
@@ -47,7 +46,4 @@ class CudaRecorder:
             snapshot = self._cuda.memory._snapshot()
         finally:
             self._cuda.memory._record_memory_history(None)
-        path = folder / "snapshot.pickle"
-        with path.open("wb") as file:
-            pickle.dump(snapshot, file, protocol=4)
-        return path
+        return pickle.dumps(snapshot, protocol=4)

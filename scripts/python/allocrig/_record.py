@@ -22,8 +22,8 @@ _active: set[Device] = set()
 class Recorder(Protocol):
     def start(self) -> None: ...
 
-    def stop(self, folder: Path, failure: BaseException | None) -> Path:
-        """Returns a file in `folder` that allocrig reads. `failure` is what ended the block."""
+    def stop(self, failure: BaseException | None) -> bytes:
+        """Returns the trace in a format that allocrig reads. `failure` is what ended the block."""
 
 
 def step() -> None:
@@ -98,10 +98,20 @@ def _destination(path: Path) -> Path:
     return path.absolute()
 
 
+def _write(recorder: Recorder, destination: Path, failure: BaseException | None) -> None:
+    content = recorder.stop(failure)
+    try:
+        with tempfile.NamedTemporaryFile(prefix="allocrig-") as file:
+            file.write(content)
+            file.flush()
+            call("convert", file.name, "-o", destination)
+    except OSError as reason:
+        raise Error(f"cannot use a temporary file: {reason.strerror}; set TMPDIR") from None
+
+
 def _save(recorder: Recorder, destination: Path, failure: BaseException | None) -> None:
     try:
-        with tempfile.TemporaryDirectory(prefix="allocrig-") as folder:
-            call("convert", recorder.stop(Path(folder), failure), "-o", destination)
+        _write(recorder, destination, failure)
     except Error as problem:
         if failure is None or (isinstance(failure, SystemExit) and not failure.code):
             raise

@@ -66,7 +66,7 @@ def allocrig_memory(
     guard = MemoryGuard(trace, folder / _file_name(request.node.nodeid), **options)
     # The checks join the test's own call: in a teardown they would be an error after a pass.
     update = request.config.getoption("--allocrig-update")
-    checked = functools.partial(_guarded, request.node.runtest, guard, update)
+    checked = functools.partial(_guarded, request.node, request.node.runtest, guard, update)
     monkeypatch.setattr(request.node, "runtest", checked)
     return guard
 
@@ -78,9 +78,11 @@ def _file_name(node_id: str) -> str:
     return f"{name}.json"
 
 
-def _guarded(test: Callable[[], None], guard: MemoryGuard, update: bool) -> None:
+def _guarded(item: pytest.Item, test: Callable[[], None], guard: MemoryGuard, update: bool) -> None:
     with _record.record(guard.trace, device=guard.device, stacks=guard.stacks) as trace:
         test()
+    if getattr(item, "_excinfo", None):  # A unittest case that fails or skips raises nothing here.
+        return
     problem = (not guard.leaks and _leak(trace)) or _growth(trace, guard, update)
     if problem:
         pytest.fail(f"{problem}\n\nThe trace is in {trace}", pytrace=False)
@@ -102,7 +104,7 @@ def _growth(trace: Path, guard: MemoryGuard, update: bool) -> str | None:
             warnings.warn(
                 f"allocrig stored a first baseline: commit {guard.baseline}", stacklevel=1
             )
-        return None
+    # A new baseline is compared too, so that a mistyped tolerance shows at once.
     threshold = f"--threshold=peak_live_bytes={guard.tolerance}"
     comparison = call("compare", guard.baseline, measured, threshold)
     if comparison.returncode == 0:
