@@ -67,31 +67,41 @@ static int by_text(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static bool load_folder(const char *path, cJSON *documents, GError **error) {
+static bool list_folder(const char *path, GPtrArray *files, GError **error) {
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     if (!folder)
         return false;
-    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    unsigned first = files->len;
     for (const char *name; (name = g_dir_read_name(folder));) {
         if (name[0] != '.' &&
             (g_str_has_suffix(name, ".json") || g_str_has_suffix(name, ".json.gz")))
             g_ptr_array_add(files, g_build_filename(path, name, NULL));
     }
-    g_ptr_array_sort(files, by_text);
-    for (unsigned i = 0; i < files->len; i++) {
-        if (!load_file(files->pdata[i], documents, error))
-            return false;
+    if (files->len == first)
+        return rig_bad_input(error, "%s: the folder has no .json file", path);
+    qsort(files->pdata + first, files->len - first, sizeof *files->pdata, by_text);
+    return true;
+}
+
+GStrv rig_results_files(const char *const *paths, GError **error) {
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    for (; *paths; paths++) {
+        if (!g_file_test(*paths, G_FILE_TEST_IS_DIR))
+            g_ptr_array_add(files, g_strdup(*paths));
+        else if (!list_folder(*paths, files, error))
+            return NULL;
     }
-    return files->len > 0 || rig_bad_input(error, "%s: the folder has no .json file", path);
+    g_ptr_array_add(files, NULL);
+    return (GStrv)g_ptr_array_free(g_steal_pointer(&files), false);
 }
 
 cJSON *rig_results_load(const char *const *paths, GError **error) {
+    g_auto(GStrv) files = rig_results_files(paths, error);
+    if (!files)
+        return NULL;
     g_autoptr(cJSON) documents = cJSON_CreateArray();
-    for (; *paths; paths++) {
-        bool loaded = g_file_test(*paths, G_FILE_TEST_IS_DIR)
-                          ? load_folder(*paths, documents, error)
-                          : load_file(*paths, documents, error);
-        if (!loaded)
+    for (char **file = files; *file; file++) {
+        if (!load_file(*file, documents, error))
             return NULL;
     }
     return g_steal_pointer(&documents);

@@ -5,8 +5,11 @@
 #include "report/json_read.h"
 
 /* Each of `paths`, which ends with NULL, is a file or a folder of .json and .json.gz files.
- * Returns an array of their documents. In each, every row has `trace`, `allocator` and `target` as
- * strings, and `device` as a whole number. */
+ * Returns all the files. */
+GStrv rig_results_files(const char *const *paths, GError **error);
+
+/* Returns an array of the documents in those files. In each, every row has `trace`, `allocator` and
+ * `target` as strings, and `device` as a whole number. */
 cJSON *rig_results_load(const char *const *paths, GError **error);
 
 /* Moves the rows of all the documents into one, and returns that. Shards are put in order, which

@@ -238,6 +238,11 @@ def test_names_stay_text_in_every_report(files, tmp_path):
     assert suite[1].find("failure") is None
 
 
+def test_no_output_replaces_a_file_in_an_input_folder(files, tmp_path):
+    (shard,) = files(results({}))
+    assert "it is an input" in refusal("compare", tmp_path, tmp_path, "--json", shard)
+
+
 def test_files_as_other_programs_save_them(files, tmp_path):
     (old,) = files(results({}))
     new = tmp_path / "new.json.gz"

@@ -83,7 +83,10 @@ static int compare(const char *const *operands, GError **error) {
     g_autoptr(cJSON) old_results = NULL;
     g_autoptr(cJSON) new_results = NULL;
     rig_gate gate;
-    if (!rig_check_outputs(paths, G_N_ELEMENTS(paths), operands, &quiet, error) ||
+    g_auto(GStrv) inputs = rig_results_files(operands, error);
+    if (!inputs ||
+        !rig_check_outputs(paths, G_N_ELEMENTS(paths), (const char *const *)inputs, &quiet,
+                           error) ||
         !read_sides(operands, &old_results, &new_results, error) ||
         !read_gate(new_results, &gate, error))
         return RIG_EXIT_ERROR;
