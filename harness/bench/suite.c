@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "bench/runner.h"
 #include "catalogue/catalogue.h"
+#include "replay/plugin.h"
 #include "report/json_read.h"
 
 #include <glob.h>
@@ -160,7 +161,8 @@ static bool read_allocator(rig_suite *suite, const cJSON *item, void *list, GErr
     const char *text = cJSON_GetStringValue(item);
     if (!text)
         return rig_bad_input(error, "give a string, such as \"torch\"");
-    bool is_path = strcspn(text, "/") < strcspn(text, ",");
+    g_autofree char *name = g_strndup(text, strcspn(text, ","));
+    bool is_path = rig_is_plugin_path(name);
     g_autofree char *path = is_path ? beside_suite(suite, text) : NULL;
     g_ptr_array_add(list, keep(suite, path ? path : text));
     return true;

@@ -22,8 +22,12 @@ static const rig_allocator_table *find_bundled(const char *name) {
     return table->name ? table : NULL;
 }
 
+bool rig_is_plugin_path(const char *name) {
+    return strchr(name, '/') || g_str_has_suffix(name, ".so");
+}
+
 bool rig_names_plugin(const char *name) {
-    return strchr(name, '/') || g_str_has_suffix(name, ".so") || find_bundled(name);
+    return rig_is_plugin_path(name) || find_bundled(name);
 }
 
 static const char *missing_field(const rig_allocator_table *table) {

@@ -10,11 +10,11 @@
  * description filled in. Ends with one whose name is NULL. */
 extern const rig_allocator_table rig_bundled_plugins[];
 
+bool rig_is_plugin_path(const char *name);
 /* Says whether `name` is a path, or the name of a bundled plugin. */
 bool rig_names_plugin(const char *name);
 
-/* Loads the library for good, and checks its table. Hooks that are newer than the plugin are NULL.
- */
+/* Loads the library for good, and checks its table. Hooks newer than the plugin are NULL. */
 bool rig_plugin_load(const char *name, rig_allocator_table *table, GError **error);
 
 #endif

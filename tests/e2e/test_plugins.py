@@ -24,6 +24,14 @@ def test_the_example_runs_with_its_option(tmp_path, target):
     assert coarse["peak_reserved_bytes"] == 2 * 16384
 
 
+def test_a_suite_finds_a_plugin_beside_it(tmp_path):
+    shutil.copy(EXAMPLE, tmp_path / "mine.so")
+    suite = tmp_path / "suite.json"
+    suite.write_text('{"traces": ["inline-cuda"], "allocators": ["mine.so,smallest:4KiB"]}')
+    result = row("bench", "--suite", suite, "--memory-only")
+    assert result["allocator"] == "size-classes,smallest:4KiB"
+
+
 def test_the_example_passes_stress(tmp_path):
     allocrig("stress", "-a", EXAMPLE, "--events", 3000, cwd=tmp_path)
 
