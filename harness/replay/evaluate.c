@@ -35,10 +35,26 @@ static bool allow_for_empty_start(const rig_job *job, rig_evaluation *evaluation
     if (!rig_replay_whole(&control, &outcome, error))
         return false;
     evaluation->empty_start_reserved_bytes = outcome.peak.reserved_bytes;
+    return true;
+}
+
+/* Getting past a recorded failure shows nothing if the replay had no bounds, or if the recorded
+ * settings, started the same way in the memory that they had, get past it too. */
+static bool doubt_fit(const rig_job *job, rig_evaluation *evaluation, GError **error) {
+    const rig_trace *trace = job->trace;
     if (trace->summary.fatal_event == RIG_NO_EVENT || evaluation->fit != RIG_FITS)
         return true;
-
-    control.bounds = rig_bounds_resolve(&RIG_NOTHING_REQUESTED, trace);
+    if (job->target->driver->simulated && rig_bounds_bytes(&job->bounds) == RIG_UNLIMITED) {
+        evaluation->fit = RIG_FIT_UNKNOWN;
+        return true;
+    }
+    g_autoptr(rig_allocator_spec) recorded = rig_recorded_allocator(trace);
+    rig_bounds had = rig_bounds_resolve(&RIG_NOTHING_REQUESTED, trace);
+    if (!recorded || (had.source == RIG_BOUNDS_AS_GIVEN && !trace->recording.starts_late))
+        return true;
+    g_autoptr(rig_target_spec) sim = rig_target_spec_parse(NULL, NULL);
+    rig_job control = {trace, recorded, sim, had, .start_empty = !evaluation->outcome.restored};
+    rig_outcome outcome;
     if (!rig_replay_whole(&control, &outcome, error))
         return false;
     /* Room for all that was reserved plus the request fits however the run began. */
@@ -110,8 +126,9 @@ bool rig_evaluate_memory(const rig_job *job, rig_evaluation *evaluation, GError 
         return true;
     }
     evaluation->fit = evaluation->outcome.oom_event == RIG_NO_EVENT ? RIG_FITS : RIG_DOES_NOT_FIT;
-    return evaluation->outcome.restored || !job->trace->recording.starts_late ||
-           allow_for_empty_start(job, evaluation, error);
+    bool lost_start = job->trace->recording.starts_late && !evaluation->outcome.restored;
+    return (!lost_start || allow_for_empty_start(job, evaluation, error)) &&
+           doubt_fit(job, evaluation, error);
 }
 
 uint64_t rig_timed_events(const rig_trace *trace, size_t end) {

@@ -92,7 +92,8 @@ static void note_bounds(const rig_bounds *bounds, GString *text) {
     }
 }
 
-static void note_late_start(const rig_evaluation *evaluations, size_t count, GString *text) {
+static void note_doubts(const rig_bounds *bounds, const rig_evaluation *evaluations, size_t count,
+                        GString *text) {
     uint64_t control_bytes = RIG_UNKNOWN;
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
@@ -107,9 +108,15 @@ static void note_late_start(const rig_evaluation *evaluations, size_t count, GSt
             "reach %s,\n  so a row's saving lies between its gap to that and its "
             "gap to the recorded peak.\n",
             rig_size_text(control_bytes).text);
-    if (doubtful)
+    if (doubtful && rig_bounds_bytes(bounds) == RIG_UNLIMITED)
+        g_string_append(text, "  The file does not say how much memory there was. To learn what "
+                              "fits, give --gpu-memory or --limit.\n");
+    else if (doubtful && control_bytes != RIG_UNKNOWN)
         g_string_append(text, "  Started empty, they also miss the recorded failure. To learn what "
                               "fits, record from the start.\n");
+    else if (doubtful)
+        g_string_append(text, "  The replay of the recorded settings misses the recorded failure, "
+                              "so no row is sure to fit.\n");
 }
 
 static void add_notes(const rig_job *jobs, const rig_evaluation *evaluations, size_t count,
@@ -119,7 +126,7 @@ static void add_notes(const rig_job *jobs, const rig_evaluation *evaluations, si
         g_string_append(text, "  The recorded run ran out of memory, so what it needed later is "
                               "unknown.\n");
     note_bounds(&jobs[0].bounds, text);
-    note_late_start(evaluations, count, text);
+    note_doubts(&jobs[0].bounds, evaluations, count, text);
     if (trace->recording.flushes_guessed)
         g_string_append(text, "  The file has no stacks, so which releases were the program's "
                               "empty_cache() is a guess.\n");

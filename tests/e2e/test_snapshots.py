@@ -175,6 +175,15 @@ def test_a_build_may_ignore_expandable_segments(tmp_path):
     assert row("verify", save(tmp_path, data))["allocator"] == "torch,expandable_segments:False"
 
 
+@pytest.mark.parametrize(("request_mib", "stated"), [(18, {}), (8, {"device_free": 0})])
+def test_a_failure_that_no_replay_meets_does_not_fit(request_mib, stated, tmp_path):
+    failure = {"action": "oom", "size": request_mib * MIB, "stream": 0, **stated}
+    path = save(tmp_path, with_history(failure))
+    assert row("run", path, "-a", "torch")["fits"] is None
+    assert row("tune", path)["answer"] == "unsure"
+    assert row("run", path, "-a", "torch", "--limit", "1GiB")["fits"]
+
+
 def test_an_empty_start_does_not_pass_for_a_fix(tmp_path):
     path = save(tmp_path, started_late(load("gnn_sampled_train.limit"), 0.97))
     recorded, other = rows("run", path, "-a", "torch", "-a", "torch,expandable_segments:True")
