@@ -72,6 +72,8 @@ def test_what_cannot_be_exported_leaves_no_file(tmp_path):
     assert "cannot be" in refusal(
         "run", "scoped_temp", "-a", "null", "--export", tmp_path / "x.json"
     )
+    both = ["--export", tmp_path / "x.json", "--json", f"{tmp_path}/./x.json"]
+    assert "cannot both go there" in refusal("run", "scoped_temp", *both)
     assert list(tmp_path.iterdir()) == []
 
 

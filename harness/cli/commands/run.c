@@ -1,5 +1,5 @@
-#include "base/output.h"
 #include "cli/checking.h"
+#include "cli/outputs.h"
 #include "cli/shard.h"
 #include "cli/shared.h"
 #include "report/export/export.h"
@@ -68,12 +68,11 @@ static bool run_trace(const rig_trace *trace, void *context, GError **error) {
 
 /* Finds any slip in the options before the first trace is read. */
 static bool check_arguments(run_state *state, const char *const *operands, GError **error) {
-    if (export_argument && g_strcmp0(export_argument, rig_arguments.json) == 0)
-        return rig_bad_input(error, "--export and --json name the same file");
+    const char *outputs[] = {rig_arguments.json, export_argument};
+    bool unused = false;
     g_autoptr(GPtrArray) allocators = rig_allocator_arguments(NULL, state->target, error);
     return allocators && rig_bounds_arguments(&state->bounds, error) &&
-           rig_check_json_argument(operands, error) &&
-           rig_output_check(export_argument, operands, error);
+           rig_check_outputs(outputs, G_N_ELEMENTS(outputs), operands, &unused, error);
 }
 
 static int run(const char *const *operands, GError **error) {
