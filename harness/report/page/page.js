@@ -175,9 +175,10 @@ function segmentsCard(section, colours) {
     });
     return element("div", "bar", pieces);
   };
+  const chosen = section.segments.length < section.segment_count
+    ? ` These are the ${section.segments.length} of ${count(section.segment_count)} with most stranded.` : "";
   return section.segments.length && card(`Segments ${section.diagnosis.oom ? "when it failed" : "at the peak"}`,
-    `A segment goes back to the device only when all of it is free. These are the ${section.segments.length} of ` +
-      `${count(section.segment_count)} with most stranded.`,
+    `A segment goes back to the device only when all of it is free.${chosen}`,
     colours.key(["waste", "free, but pinned by the blocks beside it"]),
     element("div", "rows", section.segments.flatMap((segment) => [
       element("span", "", element("b", "", size(segment.stranded_bytes)), ` of ${size(segment.bytes)}`), bar(segment)])));
