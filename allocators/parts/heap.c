@@ -75,19 +75,26 @@ rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_
     return RIG_OK;
 }
 
-static void return_segment(rig_target *target, rig_segment *segment) {
-    for (size_t i = 0; i < segment->page_capacity; i++) {
-        if (segment->pages[i]) {
-            target->unmap(target, segment->address + i * segment->page_bytes, segment->pages[i]);
-            target->destroy_page(target, segment->pages[i]);
-        }
+void rig_segment_unmap(rig_target *target, rig_segment *range, rig_positions where, bool destroy) {
+    for (size_t i = where.first; i < where.end; i++) {
+        rig_mapping mapping = range->mappings[i];
+        range->mappings[i] = (rig_mapping){0};
+        if (!mapping.page || mapping.below)
+            continue;
+        target->unmap(target, range->address + i * range->page_bytes, mapping.page);
+        if (destroy)
+            target->destroy_page(target, mapping.page);
     }
+}
+
+static void return_segment(rig_target *target, rig_segment *segment) {
+    rig_segment_unmap(target, segment, (rig_positions){0, segment->mapping_count}, true);
     if (segment->page_bytes)
         target->drop_range(target, segment->address, segment->bytes);
     else
         target->release(target, segment->address, segment->bytes);
     free(segment->notes);
-    free(segment->pages);
+    free(segment->mappings);
     free(segment);
 }
 
@@ -158,17 +165,28 @@ void rig_heap_clear(rig_heap *heap) {
     *heap = (rig_heap){0};
 }
 
+rig_positions rig_chunk_whole_pages(const rig_chunk *chunk) {
+    const rig_segment *range = chunk->segment;
+    if (chunk->bytes < range->page_bytes)
+        return (rig_positions){0};
+    uint64_t offset = chunk->address - range->address;
+    size_t first = rig_round_up(offset, range->page_bytes) / range->page_bytes;
+    size_t end = (offset + chunk->bytes) / range->page_bytes;
+    if (range->mappings[first].below)
+        first += range->mappings[first].above + 1;
+    if (range->mappings[end - 1].above)
+        end -= range->mappings[end - 1].below + 1;
+    return first < end ? (rig_positions){first, end} : (rig_positions){0};
+}
+
 uint64_t rig_chunk_stranded_bytes(const rig_chunk *chunk) {
     if (chunk->pool->kept)
         return chunk->bytes;
     uint64_t page_bytes = chunk->segment->page_bytes;
     if (!page_bytes)
         return rig_chunk_fills_segment(chunk) ? 0 : chunk->bytes;
-    if (chunk->bytes < page_bytes)
-        return chunk->bytes;
-    uint64_t offset = chunk->address - chunk->segment->address;
-    uint64_t before = rig_round_up(offset, page_bytes) - offset;
-    return before + (chunk->bytes - before) % page_bytes;
+    rig_positions whole = rig_chunk_whole_pages(chunk);
+    return chunk->bytes - (whole.end - whole.first) * page_bytes;
 }
 
 static bool has_memory(const rig_chunk *chunk) {

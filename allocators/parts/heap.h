@@ -12,14 +12,26 @@
 
 #include <allocrig/allocator.h>
 
+/* What lies behind one position of a range. A page may cover several. */
+typedef struct {
+    rig_page *page;
+    uint32_t below, above; /* The positions on either side that the same page covers. */
+} rig_mapping;
+
+/* The positions from `first` up to, but without, `end`. */
+typedef struct {
+    size_t first, end;
+} rig_positions;
+
 typedef struct rig_segment rig_segment;
 struct rig_segment {
     uint64_t address, bytes;
     rig_chunk *first; /* Never changes: splits and merges keep the lower chunk. */
     rig_segment *older, *newer;
-    uint64_t page_bytes; /* 0 for a region; otherwise it is a range, mapped in pages (ranges.h). */
-    rig_page **pages;    /* By position in the range, as far as `page_capacity`. */
-    size_t page_capacity;
+    /* 0 for a region. Otherwise it is a range (ranges.h), with a position every `page_bytes`. */
+    uint64_t page_bytes;
+    rig_mapping *mappings; /* By position, as far as `mapping_count`. */
+    size_t mapping_count;
     void *notes; /* NULL, or the policy's own record, from malloc. It is freed with the segment. */
 };
 
@@ -69,9 +81,15 @@ void rig_heap_release_all_idle(rig_heap *heap);
 /* Returns the size of all regions that are wholly free. */
 uint64_t rig_heap_idle_bytes(const rig_heap *heap);
 
+/* Unmaps the pages at these positions of a range, and leaves its chunks alone. Unless they are
+ * mapped elsewhere too, `destroy` them. */
+void rig_segment_unmap(rig_target *target, rig_segment *range, rig_positions where, bool destroy);
+
 /* Changes whether a pool that may already have free chunks is `kept`. */
 void rig_heap_keep_pool(rig_heap *heap, rig_pool *pool, bool kept);
 
+/* Returns where the pages lie that are wholly inside a mapped chunk of a range. */
+rig_positions rig_chunk_whole_pages(const rig_chunk *chunk);
 /* Returns the part of a free chunk that a flush cannot return. */
 uint64_t rig_chunk_stranded_bytes(const rig_chunk *chunk);
 void rig_heap_walk(const rig_heap *heap, rig_span_visitor *visit, void *context);

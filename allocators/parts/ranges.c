@@ -40,25 +40,25 @@ rig_status rig_range_add(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_
     return status;
 }
 
-void rig_range_remove_pages(rig_target *target, rig_segment *range, size_t first, size_t end) {
-    for (size_t i = first; i < end; i++) {
-        target->unmap(target, range->address + i * range->page_bytes, range->pages[i]);
-        target->destroy_page(target, range->pages[i]);
-        range->pages[i] = NULL;
-    }
+rig_status rig_range_put_page(rig_target *target, rig_segment *range, rig_positions where,
+                              rig_page *page) {
+    if (!RIG_SLOTS_REACH(range->mappings, range->mapping_count, where.end - 1))
+        return RIG_NO_HOST_MEMORY;
+    rig_status status = target->map(target, range->address + where.first * range->page_bytes, page);
+    for (size_t i = where.first; i < where.end && status == RIG_OK; i++)
+        range->mappings[i] =
+            (rig_mapping){page, (uint32_t)(i - where.first), (uint32_t)(where.end - 1 - i)};
+    return status;
 }
 
-rig_status rig_range_add_page(rig_target *target, rig_segment *range, size_t position) {
-    if (!RIG_SLOTS_REACH(range->pages, range->page_capacity, position))
-        return RIG_NO_HOST_MEMORY;
+rig_status rig_range_add_page(rig_target *target, rig_segment *range, rig_positions where) {
     rig_page *page = NULL;
-    rig_status status = target->create_page(target, range->page_bytes, &page);
+    rig_status status =
+        target->create_page(target, (where.end - where.first) * range->page_bytes, &page);
     if (status != RIG_OK)
         return status;
-    status = target->map(target, range->address + position * range->page_bytes, page);
-    if (status == RIG_OK)
-        range->pages[position] = page;
-    else
+    status = rig_range_put_page(target, range, where, page);
+    if (status != RIG_OK)
         target->destroy_page(target, page);
     return status;
 }
@@ -81,6 +81,13 @@ rig_chunk *rig_range_claim(rig_heap *heap, rig_chunk *chunk, uint64_t offset, ui
     return claimed;
 }
 
+rig_chunk *rig_range_claim_pages(rig_heap *heap, rig_chunk *chunk, rig_positions where) {
+    const rig_segment *range = chunk->segment;
+    uint64_t address = range->address + where.first * range->page_bytes;
+    return rig_range_claim(heap, chunk, address - chunk->address,
+                           (where.end - where.first) * range->page_bytes);
+}
+
 rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint64_t bytes,
                          rig_chunk **mapped) {
     if (!rig_heap_add_spares(heap, 3))
@@ -88,9 +95,9 @@ rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint6
     rig_segment *range = hole->segment;
     size_t first = (hole->address + offset - range->address) / range->page_bytes;
     for (size_t i = first; i < first + bytes / range->page_bytes; i++) {
-        rig_status status = rig_range_add_page(heap->target, range, i);
+        rig_status status = rig_range_add_page(heap->target, range, (rig_positions){i, i + 1});
         if (status != RIG_OK) {
-            rig_range_remove_pages(heap->target, range, first, i);
+            rig_segment_unmap(heap->target, range, (rig_positions){first, i}, true);
             return status;
         }
     }
@@ -115,15 +122,11 @@ void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk) {
 }
 
 void rig_range_unmap(rig_heap *heap, rig_chunk *chunk) {
-    rig_segment *range = chunk->segment;
-    uint64_t offset = chunk->address - range->address;
-    size_t first = rig_round_up(offset, range->page_bytes) / range->page_bytes;
-    size_t end = (offset + chunk->bytes) / range->page_bytes;
-    if (first >= end || !rig_heap_add_spares(heap, 2))
+    rig_positions whole = rig_chunk_whole_pages(chunk);
+    if (whole.first == whole.end || !rig_heap_add_spares(heap, 2))
         return;
-    rig_range_remove_pages(heap->target, range, first, end);
-    rig_range_make_hole(heap, rig_range_claim(heap, chunk, first * range->page_bytes - offset,
-                                              (end - first) * range->page_bytes));
+    rig_segment_unmap(heap->target, chunk->segment, whole, true);
+    rig_range_make_hole(heap, rig_range_claim_pages(heap, chunk, whole));
 }
 
 void rig_range_unmap_idle(rig_heap *heap, rig_pool *pool) {

@@ -23,13 +23,15 @@ void rig_range_unmap_idle(rig_heap *heap, rig_pool *pool);
 
 /* The steps that those are made of, for a policy that moves pages. */
 
-/* Takes part of a free chunk or a hole, marked used. Needs two spare records. */
+/* These take part of a free chunk or a hole, marked used. They need two spare records. */
 rig_chunk *rig_range_claim(rig_heap *heap, rig_chunk *chunk, uint64_t offset, uint64_t bytes);
+rig_chunk *rig_range_claim_pages(rig_heap *heap, rig_chunk *chunk, rig_positions where);
 /* Turns a chunk whose pages are gone into a hole, merged with the holes beside it. A range that is
  * all hole is released. */
 void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk);
-/* These make and destroy pages by their position in the range, and leave the chunks alone. */
-rig_status rig_range_add_page(rig_target *target, rig_segment *range, size_t position);
-void rig_range_remove_pages(rig_target *target, rig_segment *range, size_t first, size_t end);
+/* These map one page, given or new, over the positions, and leave the chunks alone. */
+rig_status rig_range_put_page(rig_target *target, rig_segment *range, rig_positions where,
+                              rig_page *page);
+rig_status rig_range_add_page(rig_target *target, rig_segment *range, rig_positions where);
 
 #endif

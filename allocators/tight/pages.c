@@ -1,61 +1,22 @@
-/* Where `tight` finds pages, and how it moves them while the device is still at work.
+/* How `tight` puts pages behind a hole, and moves them while the device is still at work.
  *
  * Queued work may use a freed block, and unmapping does not wait for it. So a page is mapped at its
  * new address at once, and stays mapped at the old one until a fence has passed there. Until then
  * the old addresses are vacated: neither free nor a hole. The host does not wait. */
 #include "../parts/order.h"
-#include "../parts/slots.h"
 #include "state.h"
 
 #include <math.h>
 
-enum { MOST_DONORS_TRIED = 64 };
-/* This many transfers earn one more page of slack. Their size does not count: slack cures moves
- * that recur, not moves that are large. */
-enum { TRANSFERS_FOR_A_PAGE = 64 };
-
-/* The bytes in whole pages that a free chunk can give. */
-static uint64_t idle_bytes(const rig_chunk *chunk) {
-    return chunk->bytes - rig_chunk_stranded_bytes(chunk);
-}
-
-/* The smallest free chunk gives first, so that the large ones stay whole for large requests. Those
- * of less than two pages may hold no whole one, so where there are many, it samples each size. */
-static rig_chunk *smallest_donor(const rig_allocator *tight, const tight_lane *lane) {
-    const rig_best_fit *index = &lane->pool.index;
-    if (!lane->offered || lane->pool.kept)
-        return NULL;
-    for (uint64_t quarters = 4; quarters <= 8; quarters++) {
-        rig_chunk *chunk = rig_best_fit_find(index, tight->page_bytes / 4 * quarters);
-        for (int tried = 0; tried < MOST_DONORS_TRIED; tried++) {
-            if (!chunk || idle_bytes(chunk))
-                return chunk;
-            chunk = rig_best_fit_after(index, chunk);
-        }
-    }
-    return NULL;
-}
-
-/* A lane's own pages come first, as they tie it to no other stream. */
-static rig_chunk *find_donor(rig_allocator *tight, const tight_lane *lane) {
-    rig_chunk *donor = smallest_donor(tight, lane);
-    while (!donor && tight->donors) {
-        donor = smallest_donor(tight, tight->donors);
-        if (!donor) {
-            tight->donors->offered = false;
-            tight->donors = tight->donors->next_donor;
-        }
-    }
-    return donor;
-}
+/* A new page is this share of its request. The driver's cost goes by the page, so large requests
+ * get large pages; waste goes by the ends of blocks, so smaller and more numerous ones do not. */
+enum { PAGES_IN_A_REQUEST = 12 };
+/* This many transfers earn one more small page of slack. Their size does not count: slack cures
+ * moves that recur, not moves that are large. */
+enum { TRANSFERS_FOR_A_PAGE = 32 };
 
 static void unmap_old_addresses(rig_allocator *tight, rig_chunk *chunk) {
-    rig_target *target = tight->heap.target;
-    rig_page **pages = chunk->segment->pages + tight_position(chunk, 0);
-    for (uint64_t offset = 0; offset < chunk->bytes; offset += tight->page_bytes, pages++) {
-        target->unmap(target, chunk->address + offset, *pages);
-        *pages = NULL;
-    }
+    rig_segment_unmap(tight->heap.target, chunk->segment, rig_chunk_whole_pages(chunk), false);
     rig_range_make_hole(&tight->heap, chunk);
 }
 
@@ -88,84 +49,105 @@ static void order_lanes(rig_target *target, const tight_lane *giver, const tight
     }
 }
 
-/* The part of a hole that still lacks pages, by position in its range. */
+/* A hole while it gets its pages, by position in its range. */
 typedef struct {
     const tight_lane *lane;
     rig_segment *range;
-    size_t next, end;
+    uint64_t request_bytes;
+    size_t next, end; /* What still lacks pages. */
+    size_t limit;     /* How far the last page may reach. */
 } gap;
 
-/* Moves idle pages from the top of a free chunk into the gap, until either runs out. */
-static rig_status move_pages(rig_allocator *tight, rig_chunk *donor, gap *into) {
+/* Moves idle pages into the gap from the top down, until either runs out or one does not fit. */
+static rig_status move_pages(rig_allocator *tight, tight_idle_pages idle, gap *into) {
     if (!rig_heap_add_spares(&tight->heap, 2))
         return RIG_NO_HOST_MEMORY;
     rig_target *target = tight->heap.target;
-    order_lanes(target, tight_lane_of(donor), into->lane);
+    order_lanes(target, tight_lane_of(idle.chunk), into->lane);
 
-    uint64_t page_bytes = tight->page_bytes;
-    size_t top = tight_position(donor, donor->bytes);
-    size_t bottom = top - idle_bytes(donor) / page_bytes;
-    size_t lowest_moved = top;
+    rig_positions moved = {idle.where.end, idle.where.end};
     rig_status status = RIG_OK;
-    while (lowest_moved > bottom && into->next < into->end) {
-        rig_page *page = donor->segment->pages[lowest_moved - 1];
-        status = target->map(target, into->range->address + into->next * page_bytes, page);
+    while (moved.first > idle.where.first && into->next < into->end) {
+        rig_mapping top = idle.chunk->segment->mappings[moved.first - 1];
+        rig_positions there = {into->next, into->next + top.below + 1};
+        if (there.end > into->limit)
+            break;
+        status = rig_range_put_page(target, into->range, there, top.page);
         if (status != RIG_OK)
             break;
-        into->range->pages[into->next++] = page;
-        lowest_moved--;
+        into->next = there.end;
+        moved.first -= top.below + 1;
     }
-    if (lowest_moved < top) {
+    if (moved.first < moved.end) {
         tight->transfers++;
-        uint64_t offset = donor->segment->address + lowest_moved * page_bytes - donor->address;
-        vacate(tight,
-               rig_range_claim(&tight->heap, donor, offset, (top - lowest_moved) * page_bytes));
+        vacate(tight, rig_range_claim_pages(&tight->heap, idle.chunk, moved));
     }
     return status;
 }
 
-static rig_status add_page(rig_target *target, gap *into) {
-    rig_status status = rig_range_add_page(target, into->range, into->next);
-    into->next += status == RIG_OK;
+/* Returns how many positions the gap's next page covers if it is a new one. */
+static size_t new_page_width(const rig_allocator *tight, const gap *into) {
+    uint64_t bytes = rig_min(into->request_bytes / PAGES_IN_A_REQUEST, tight->max_page_bytes);
+    return rig_min(rig_max(bytes / tight->page_bytes, 1), into->end - into->next);
+}
+
+static rig_status add_page(rig_allocator *tight, gap *into) {
+    rig_positions there = {into->next, into->next + new_page_width(tight, into)};
+    rig_status status = rig_range_add_page(tight->heap.target, into->range, there);
+    if (status == RIG_OK)
+        into->next = there.end;
     return status;
 }
 
 /* A little spare memory lets a program that repeats itself settle, and stop moving pages. None is
  * added for a request that sets a new peak, where it could only add to the waste. */
-static bool slack_allows_a_page(const rig_allocator *tight, uint64_t request_bytes) {
-    if (tight->used_bytes + request_bytes > tight->peak_used_bytes)
+static bool slack_allows_a_page(const rig_allocator *tight, const gap *into) {
+    if (tight->used_bytes + into->request_bytes > tight->peak_used_bytes)
         return false;
     double peak_bytes = (double)tight->peak_used_bytes;
+    double unearned_bytes = fmin(tight->slack * peak_bytes, (double)tight->most_unearned_bytes);
     uint64_t earned_bytes = tight->transfers / TRANSFERS_FOR_A_PAGE * tight->page_bytes;
-    double slack_bytes =
-        fmin(tight->slack * peak_bytes + (double)earned_bytes, tight->max_slack * peak_bytes);
-    return (double)(rig_heap_usage(&tight->heap).reserved_bytes + tight->page_bytes) <=
+    double slack_bytes = fmin(unearned_bytes + (double)earned_bytes, tight->max_slack * peak_bytes);
+    uint64_t new_bytes = new_page_width(tight, into) * tight->page_bytes;
+    return (double)(rig_heap_usage(&tight->heap).reserved_bytes + new_bytes) <=
            peak_bytes + slack_bytes;
 }
 
 /* Puts at least one page into the gap. */
-static rig_status supply(rig_allocator *tight, gap *into, uint64_t request_bytes) {
-    rig_target *target = tight->heap.target;
-    rig_chunk *donor = find_donor(tight, into->lane);
-    if (!donor)
-        return add_page(target, into);
-    if (slack_allows_a_page(tight, request_bytes) && add_page(target, into) == RIG_OK)
+static rig_status supply(rig_allocator *tight, gap *into) {
+    tight_idle_pages idle = tight_find_idle_pages(tight, into->lane, into->limit - into->next);
+    if (!idle.chunk)
+        return add_page(tight, into);
+    if (slack_allows_a_page(tight, into) && add_page(tight, into) == RIG_OK)
         return RIG_OK;
-    return move_pages(tight, donor, into);
+    return move_pages(tight, idle, into);
+}
+
+/* Extends a chunk over what its last page covers of the hole above. */
+static rig_status take_overhang(rig_heap *heap, rig_chunk *chunk, rig_positions overhang) {
+    if (!rig_heap_add_spares(heap, 2))
+        return RIG_NO_HOST_MEMORY;
+    rig_range_claim_pages(heap, chunk->next, overhang);
+    rig_heap_join(heap, chunk);
+    return RIG_OK;
 }
 
 rig_status tight_back(rig_allocator *tight, rig_chunk *hole, uint64_t request_bytes) {
     rig_segment *range = hole->segment;
-    size_t first = tight_position(hole, 0);
-    gap into = {tight_lane_of(hole), range, first, tight_position(hole, hole->bytes)};
-    if (!RIG_SLOTS_REACH(range->pages, range->page_capacity, into.end - 1))
-        return RIG_NO_HOST_MEMORY;
+    size_t first = (hole->address - range->address) / tight->page_bytes;
+    size_t end = first + hole->bytes / tight->page_bytes;
+    uint64_t spare_bytes = rig_chunk_is(hole->next, RIG_CHUNK_UNMAPPED) ? hole->next->bytes : 0;
+    size_t limit = end + spare_bytes / tight->page_bytes;
+    gap into = {tight_lane_of(hole), range, request_bytes, first, end, limit};
+
     rig_status status = RIG_OK;
-    while (status == RIG_OK && into.next < into.end)
-        status = supply(tight, &into, request_bytes);
+    while (status == RIG_OK && into.next < end)
+        status = supply(tight, &into);
+    if (status == RIG_OK && into.next > end)
+        status = take_overhang(&tight->heap, hole, (rig_positions){end, into.next});
     if (status != RIG_OK) {
         tight_drain(tight);
-        rig_range_remove_pages(tight->heap.target, range, first, into.next);
+        rig_segment_unmap(tight->heap.target, range, (rig_positions){first, into.next}, true);
     }
     return status;
 }

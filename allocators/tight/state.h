@@ -30,10 +30,12 @@ struct rig_allocator {
     rig_pending vacated; /* Addresses whose pages have moved, and are still mapped there too. */
     tight_lane *lanes;
     size_t lane_count;
-    tight_lane *donors; /* Every lane that has a page to give, and perhaps others. */
-    uint64_t page_bytes;
+    tight_lane *donors;  /* Every lane that has a page to give, and perhaps others. */
+    uint64_t page_bytes; /* Of the smallest page. Every page is a multiple of it. */
+    uint64_t max_page_bytes;
     uint64_t transfers; /* How often a free chunk has given up pages. */
     double slack, max_slack;
+    uint64_t most_unearned_bytes; /* A ceiling on what `slack` allows. */
 };
 
 RIG_HOT tight_lane *tight_lane_of(const rig_chunk *chunk) {
@@ -49,16 +51,21 @@ RIG_HOT void tight_offer(rig_allocator *tight, tight_lane *lane) {
     tight->donors = lane;
 }
 
-/* The position in its range of the page that holds the chunk's byte at `offset`. */
-static inline size_t tight_position(const rig_chunk *chunk, uint64_t offset) {
-    return (chunk->address + offset - chunk->segment->address) / chunk->segment->page_bytes;
-}
+/* Whole pages, side by side in a free chunk. */
+typedef struct {
+    rig_chunk *chunk; /* NULL if there are none. */
+    rig_positions where;
+} tight_idle_pages;
+
+/* donors.c: finds idle pages for a lane, of which the top one covers at most `room` positions. */
+tight_idle_pages tight_find_idle_pages(rig_allocator *tight, const tight_lane *taker, size_t room);
 
 /* stitch.c: builds a used chunk of `bytes` out of the lane's free chunks and holes. */
 rig_status tight_stitch(rig_allocator *tight, tight_lane *lane, uint64_t bytes, rig_chunk **chunk);
 
-/* pages.c: puts pages behind a claimed hole, for a request of `request_bytes`. On failure the hole
- * is empty again, and the pages that it had got are back with the target. */
+/* pages.c: puts pages behind a claimed hole, for a request of `request_bytes`. The last page may
+ * make it grow into the hole above. On failure it is empty again, and the pages that it had got are
+ * back with the target. */
 rig_status tight_back(rig_allocator *tight, rig_chunk *hole, uint64_t request_bytes);
 /* Unmaps the vacated addresses that no work can reach any more; with `wait`, all of them. */
 void tight_unmap_vacated(rig_allocator *tight, bool wait);

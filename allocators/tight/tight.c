@@ -3,15 +3,16 @@
  * Algorithm. Each stream has a lane: a large range of addresses, with pages behind the parts in
  * use. A request takes the best fit among the lane's mapped free chunks, which costs no driver
  * call. If none fits, it takes the addresses that lack the fewest pages (stitch.c) and fills the
- * gaps with idle pages from anywhere, or else with new ones (pages.c). A free page is thus as good
- * as any other, wherever it lies, and only the free ends of pages in use can go to waste.
+ * gaps with idle pages from anywhere (donors.c), or else with new ones, sized to the request
+ * (pages.c). A free page is thus of use wherever it lies, and little but the free ends of pages in
+ * use can go to waste.
  *
  * Source. Our own. docs/tight.md has the reasoning and the figures.
  *
  * Worst case. A hit takes an expected O(log n) in the free chunks. A miss looks at a bounded number
  * of places, and makes two driver calls for each page that it lacks. Beyond the slack, it takes a
- * new page only when it finds none idle, so waste comes from pages that are partly used: one small
- * block can pin a whole page. */
+ * new page only when it finds no idle one that fits, so waste comes from pages that are partly
+ * used: one small block can pin a whole page. */
 #include "../parts/slots.h"
 #include "state.h"
 
@@ -20,17 +21,26 @@
 
 #define GRAIN_BYTES UINT64_C(512)
 
+/* The default slack stops here, so that a large program has to show that it needs more. */
+#define MOST_UNEARNED_BYTES (48 * RIG_MIB)
+
 /* On a device that would hold more pages than this, the default page is larger. */
 enum { MOST_PAGES = 1 << 18 };
 
-enum { PAGE_SIZE, SLACK, MAX_SLACK };
+enum { PAGE_SIZE, MAX_PAGE_SIZE, SLACK, MAX_SLACK };
 
 static const rig_option options[] = {
-    [PAGE_SIZE] = {"page_size", RIG_OPTION_BYTES, "6MiB",
-                   "the unit that moves: smaller wastes less, larger calls the driver less",
-                   (double)RIG_MIB, (double)RIG_GIB},
+    [PAGE_SIZE] =
+        {"page_size", RIG_OPTION_BYTES, "2MiB",
+         "the smallest unit that moves: smaller wastes less, larger calls the driver less",
+         (double)RIG_MIB, (double)RIG_GIB},
+    [MAX_PAGE_SIZE] = {"max_page_size", RIG_OPTION_BYTES, "12MiB",
+                       "the largest such unit, which large requests get", (double)RIG_MIB,
+                       (double)RIG_GIB},
     [SLACK] = {"slack", RIG_OPTION_RATIO, "0.02",
-               "the share above the peak so far that it reserves rather than move a page", 0, 10},
+               "the share above the peak so far that it reserves rather than move a page; "
+               "unless this is set, at most 48 MiB",
+               0, 10},
     [MAX_SLACK] = {"max_slack", RIG_OPTION_RATIO, "0.1",
                    "how far that share may grow in a program whose pages keep moving", 0, 10},
     {0},
@@ -54,7 +64,9 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
     pthread_mutex_init(&tight->lock, NULL);
     tight->pending.target = tight->vacated.target = setup->target;
     tight->page_bytes = choose_page_bytes(setup);
+    tight->max_page_bytes = rig_max(tight->page_bytes, setup->values[MAX_PAGE_SIZE].number);
     tight->slack = setup->values[SLACK].ratio;
+    tight->most_unearned_bytes = setup->values[SLACK].given ? RIG_UNLIMITED : MOST_UNEARNED_BYTES;
     tight->max_slack = fmax(tight->slack, setup->values[MAX_SLACK].ratio);
     return RIG_OK;
 }

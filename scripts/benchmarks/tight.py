@@ -1,6 +1,10 @@
-"""Prints what `tight` wastes beside PyTorch's best settings, what it moves, and how fast it is."""
+"""Prints what `tight` wastes beside PyTorch's best settings, what it moves, and how fast it is.
+
+Traces named on the command line get a table of their own.
+"""
 
 import csv
+import sys
 from collections.abc import Sequence
 
 from common import (
@@ -88,10 +92,14 @@ def main() -> None:
         if len(path.suffixes) == 2
     )
     print_waste("Real models", [snapshot(name) for name in REAL_MODELS], measured=True)
-    print_waste("Held out", [snapshot(name) for name in default_runs if name not in REAL_MODELS])
+    print_waste(
+        "Other recordings", [snapshot(name) for name in default_runs if name not in REAL_MODELS]
+    )
     patterns = [row for row in rows("list") if row["category"] == "pattern"]
     print_waste("Reported", [row["name"] for row in patterns if row["kind"] != "synthetic"])
     print_waste("Synthetic", [row["name"] for row in patterns if row["kind"] == "synthetic"])
+    if sys.argv[1:]:
+        print_waste("Your traces", sys.argv[1:])
     print_speed()
 
 

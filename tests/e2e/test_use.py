@@ -45,7 +45,7 @@ def start(allocator=None, real_torch=False, **options):
 
 @in_child
 def test_figures_follow_the_program():
-    allocrig, program = start("tight")
+    allocrig, program = start("tight,page_size:6MiB,max_page_size:6MiB")
     assert set(allocrig.stats().values()) == {0}
     first = program.allocate(60 * MIB)
     program.allocate(6 * MIB - 1)
@@ -266,12 +266,12 @@ def test_pytorchs_own_functions():
     program.free(program.allocate(7 * MIB))
     assert torch.cuda.memory_allocated(0) == 1024
     assert torch.cuda.max_memory_allocated(0) == 7 * MIB + 1024
-    assert torch.cuda.memory_reserved(0) == 12 * MIB
+    assert torch.cuda.memory_reserved(0) == 8 * MIB
     assert torch.cuda.memory_stats(0)["requested_bytes.all.current"] == 1000
     program.empty_cache()
     torch.cuda.reset_peak_memory_stats(0)
     assert torch.cuda.max_memory_allocated(0) == 1024
-    assert torch.cuda.max_memory_reserved(0) == 6 * MIB
+    assert torch.cuda.max_memory_reserved(0) == 2 * MIB
 
 
 @in_child

@@ -1,6 +1,9 @@
-/* The rules of `tight`, with figures worked out by hand. Its pages are 6 MiB. */
+/* The rules of `tight`, with figures worked out by hand. */
 #include "catalogue/resolve.h"
 #include "support/traces.h"
+
+/* Most rules are easier to follow with pages of one size. */
+#define EVEN "tight,page_size:6MiB,max_page_size:6MiB"
 
 typedef struct {
     const char *name, *allocator;
@@ -11,29 +14,44 @@ typedef struct {
 } scenario;
 
 static const scenario scenarios[] = {
-    {"one-page", "tight", 0, "a0=1 a1=5M", 6, 6, 0},
-    {"zero-bytes", "tight", 0, "a0=0 f0 a1=0 l1 c1", 0, 0, 0},
-    {"blocks-share-pages", "tight", 0, "a0=7M a1=7M a2=4M", 18, 18, 0},
-    {"grows-in-place", "tight", 0, "a0=60M f0 a1=66M", 66, 66, 0},
-    {"moves-idle-pages", "tight", 0, "a0=60M a1=6M f0 a2=66M", 72, 72, 10},
-    {"moves-no-more-than-needed", "tight", 0, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 36, 36, 3},
-    {"ends-of-pages-stay", "tight", 0, "a0=1M a1=16M a2=1M f1 a3=18M", 30, 30, 1},
-    {"fills-the-smallest-gap", "tight", 0, "a0=30M a1=6M a2=6M a3=6M f0 f2 a4=6M@1 a5=6M@1 a6=30M",
-     54, 54, 2},
-    {"streams-share-pages", "tight", 0, "a0=60M f0 a1=60M@7", 60, 60, 10},
-    {"late-free-stays", "tight", 0, "a0=60M l0 a1=60M@7 c0 a2=60M@8", 120, 120, 10},
-    {"retry-waits", "tight", 60, "a0=60M l0 a1=60M c0", 60, 60, 0},
-    {"flush-keeps-only-pages-in-use", "tight", 0, "a0=100M a1=1M a2=200M f0 f2 flush", 306, 6, 0},
-    {"flush-after-a-move", "tight", 0, "a0=60M a1=6M f0 a2=66M f1 f2 flush", 72, 0, 10},
-    {"slack-below-the-peak", "tight,slack:1", 0, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 54, 54,
+    {"one-page", EVEN, 0, "a0=1 a1=5M", 6, 6, 0},
+    {"zero-bytes", EVEN, 0, "a0=0 f0 a1=0 l1 c1", 0, 0, 0},
+    {"blocks-share-pages", EVEN, 0, "a0=7M a1=7M a2=4M", 18, 18, 0},
+    {"grows-in-place", EVEN, 0, "a0=60M f0 a1=66M", 66, 66, 0},
+    {"moves-idle-pages", EVEN, 0, "a0=60M a1=6M f0 a2=66M", 72, 72, 10},
+    {"moves-no-more-than-needed", EVEN, 0, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 36, 36, 3},
+    {"ends-of-pages-stay", EVEN, 0, "a0=1M a1=16M a2=1M f1 a3=18M", 30, 30, 1},
+    {"fills-the-smallest-gap", EVEN, 0, "a0=30M a1=6M a2=6M a3=6M f0 f2 a4=6M@1 a5=6M@1 a6=30M", 54,
+     54, 2},
+    {"streams-share-pages", EVEN, 0, "a0=60M f0 a1=60M@7", 60, 60, 10},
+    {"late-free-stays", EVEN, 0, "a0=60M l0 a1=60M@7 c0 a2=60M@8", 120, 120, 10},
+    {"retry-waits", EVEN, 60, "a0=60M l0 a1=60M c0", 60, 60, 0},
+    {"flush-keeps-only-pages-in-use", EVEN, 0, "a0=100M a1=1M a2=200M f0 f2 flush", 306, 6, 0},
+    {"flush-after-a-move", EVEN, 0, "a0=60M a1=6M f0 a2=66M f1 f2 flush", 72, 0, 10},
+    {"slack-below-the-peak", EVEN ",slack:1", 0, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 54, 54,
      0},
-    {"no-slack-at-a-new-peak", "tight,slack:1", 0, "a0=60M a1=6M f0 a2=66M", 72, 72, 10},
-    {"slack-yields-to-a-cap", "tight,slack:1", 42, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 42, 42,
+    {"no-slack-at-a-new-peak", EVEN ",slack:1", 0, "a0=60M a1=6M f0 a2=66M", 72, 72, 10},
+    {"slack-yields-to-a-cap", EVEN ",slack:1", 42, "a0=12M a1=6M a2=12M a3=6M f0 f2 a4=18M", 42, 42,
      2},
-    {"flush-forgets-the-peak", "tight", 0, "a0=600M f0 flush a1=12M a2=6M f1 a3=18M", 600, 24, 2},
+    {"flush-forgets-the-peak", EVEN, 0, "a0=600M f0 flush a1=12M a2=6M f1 a3=18M", 600, 24, 2},
     {"page-size", "tight,page_size:3MiB", 0, "a0=5M", 8, 8, 0},
-    {"failure-keeps-nothing", "tight", 100, "a0=6M x=200M a1=6M", 96, 12, 0},
-    {"fatal-failure", "tight", 100, "a0=60M a1=60M", 96, 60, 0, true},
+    {"small-page", "tight", 0, "a0=1", 2, 2, 0},
+    {"last-page-is-cut-to-size", "tight", 0, "a0=145M", 146, 146, 0},
+    {"medium-request-has-small-pages", "tight", 0, "a0=46M a1=2M f0 a2=48M", 50, 50, 23},
+    {"page-is-a-twelfth", "tight", 0, "a0=72M a1=2M f0 a2=74M", 76, 76, 12},
+    {"largest-page", "tight", 0, "a0=600M a1=2M f0 a2=602M", 604, 604, 50},
+    {"max-page-size", "tight,max_page_size:50MiB", 0, "a0=600M a1=2M f0 a2=602M", 604, 604, 12},
+    {"large-page-serves-small-requests", "tight,slack:0", 0, "a0=144M f0 a1=1M@1 a2=11M@1", 144,
+     144, 1},
+    {"large-page-is-pinned-whole", "tight", 0, "a0=144M f0 a1=13M flush", 144, 24, 0},
+    {"large-page-passes-over-a-small-hole", "tight", 0, "a0=4M a1=2M f0 flush a2=144M@1 f2 a3=4M",
+     150, 150, 0},
+    {"default-slack-has-a-ceiling", "tight", 0, "a0=12G a1=72M a2=2M a3=72M a4=2M f1 f3 a5=144M",
+     12484, 12484, 16},
+    {"given-slack-has-none", "tight,slack:0.02", 0,
+     "a0=12G a1=72M a2=2M a3=72M a4=2M f1 f3 a5=144M", 12580, 12580, 0},
+    {"failure-keeps-nothing", EVEN, 100, "a0=6M x=200M a1=6M", 96, 12, 0},
+    {"fatal-failure", EVEN, 100, "a0=60M a1=60M", 96, 60, 0, true},
     {"vast-request", "tight", 0, "a0=96T", 96 << 20, 96 << 20, 0},
 };
 
@@ -75,9 +93,9 @@ static bool refuses(void *context, const rig_call *call) {
     return b->first_refused <= b->refusable_calls && b->refusable_calls <= b->last_refused;
 }
 
-static void open_bench(bench *b, const char *script) {
+static void open_bench(bench *b, const char *allocator, const char *script) {
     *b = (bench){test_trace(script), rig_target_spec_parse(NULL, NULL),
-                 rig_allocator_spec_parse("tight", NULL), .calls = g_string_new("")};
+                 rig_allocator_spec_parse(allocator, NULL), .calls = g_string_new("")};
     rig_job job = {b->trace,      b->spec,          b->sim,
                    RIG_UNBOUNDED, .measured = true, .watcher = {refuses, spell, b}};
     b->replay = rig_replay_open(&job, NULL);
@@ -107,7 +125,7 @@ static void give(bench *b, rig_block block) {
 
 static void test_old_addresses_outlive_queued_work(void) {
     bench b;
-    open_bench(&b, "step");
+    open_bench(&b, EVEN, "step");
     rig_device *device = rig_replay_device(b.replay);
     rig_origin own = {0};
     rig_block first = take(&b, 12, own, "CMCM");
@@ -123,7 +141,7 @@ static void test_old_addresses_outlive_queued_work(void) {
 
 static void test_another_stream_joins_first(void) {
     bench b;
-    open_bench(&b, "step");
+    open_bench(&b, EVEN, "step");
     give(&b, take(&b, 12, (rig_origin){0}, "CMCM"));
     rig_device_queue(rig_replay_device(b.replay), 0);
     take(&b, 12, (rig_origin){.stream = 1}, "fjMMf");
@@ -132,7 +150,7 @@ static void test_another_stream_joins_first(void) {
 
 static void test_private_pool_keeps_its_pages(void) {
     bench b;
-    open_bench(&b, "step");
+    open_bench(&b, EVEN, "step");
     rig_origin own = {0};
     rig_origin graph = {.pool = 1};
     give(&b, take(&b, 6, own, "CM"));
@@ -155,10 +173,10 @@ static uint64_t moves_in_rounds(const char *allocator, unsigned rounds) {
 }
 
 static void test_a_loop_earns_slack_until_it_settles(void) {
-    g_assert_cmpuint(moves_in_rounds("tight,max_slack:0.2", 1000), ==,
-                     moves_in_rounds("tight,max_slack:0.2", 2000));
-    g_assert_cmpuint(moves_in_rounds("tight,max_slack:0", 1000), <,
-                     moves_in_rounds("tight,max_slack:0", 2000));
+    g_assert_cmpuint(moves_in_rounds(EVEN ",max_slack:0.2", 1000), ==,
+                     moves_in_rounds(EVEN ",max_slack:0.2", 2000));
+    g_assert_cmpuint(moves_in_rounds(EVEN ",max_slack:0", 1000), <,
+                     moves_in_rounds(EVEN ",max_slack:0", 2000));
 }
 
 static void test_a_donor_is_found_among_many_near_misses(void) {
@@ -171,7 +189,7 @@ static void test_a_donor_is_found_among_many_near_misses(void) {
         g_string_append_printf(script, " f%u", i);
     g_string_append(script, " a2000=6M@1");
     g_autoptr(rig_trace) trace = test_trace(script->str);
-    rig_outcome outcome = test_replay(trace, "tight,slack:0", RIG_UNLIMITED);
+    rig_outcome outcome = test_replay(trace, EVEN ",slack:0", RIG_UNLIMITED);
     g_assert_cmpuint(outcome.peak.reserved_bytes, ==, 6018 * RIG_MIB);
     g_assert_cmpuint(outcome.driver.page_moves, ==, 1);
 }
@@ -183,9 +201,9 @@ static void add_segment(void *context, const rig_span *span) {
 /* Refuses `count` calls from the given one on. Returns whether the replay got that far. */
 static bool survives_refusals(unsigned first, unsigned count) {
     bench b;
-    open_bench(&b,
+    open_bench(&b, "tight",
                "a0=13M a1=5M a2=20M a3=1M a4=19M a5=2M f0 f2 f4 a6=30M@1 l6 a7=26M f1 f3 a8=60M "
-               "c6 f5 a9=90M");
+               "c6 f5 a9=150M f9 a10=13M@2");
     b.first_refused = first;
     b.last_refused = first + count - 1;
     g_assert_true(rig_replay_advance(b.replay, SIZE_MAX) || count > 1);
