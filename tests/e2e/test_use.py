@@ -15,6 +15,8 @@ from rig import BUILD, GIB, MIB, ROOT
 
 POLICIES = ["tight", "torch", "torch,expandable_segments:True", "bfc", "tlsf", "buddy", "direct"]
 POLICIES += ["rmm-pool", "rmm-arena", "rmm-binning", "mps"]
+SLOW_QUERIES = 6
+NOT_READY = 600
 UNKNOWN_ERROR = 999
 
 
@@ -109,6 +111,7 @@ def test_blocks_keep_their_bytes_among_threads_streams_and_gpus(allocator):
 @pytest.mark.parametrize("allocator", ["tight", "tlsf"])  # With a hook for it, and without.
 @in_child
 def test_record_stream_holds_a_block_back(allocator):
+    os.environ["FAKE_CUDA_FAIL"] = f"cuEventQuery:1:{SLOW_QUERIES}:{NOT_READY}"
     allocrig, program = start(allocator)
     first = program.allocate(MIB)
     program.record_stream(first, 0)  # Its own stream needs no wait.
@@ -117,10 +120,9 @@ def test_record_stream_holds_a_block_back(allocator):
     assert program.allocate(MIB) == first
     program.record_stream(first, program.new_stream())
     program.free(first)
-    second = program.allocate(MIB)  # The fake's events pass when they are asked a second time.
-    assert second != first
-    assert program.allocate(MIB) == first
-    for address in (first, second):
+    later = [program.allocate(MIB) for _ in range(SLOW_QUERIES + 2)]
+    assert later.index(first) >= SLOW_QUERIES // 2  # A request asks once or twice.
+    for address in later:
         program.record_stream(address, program.new_stream())
         program.free(address)
     program.empty_cache()
