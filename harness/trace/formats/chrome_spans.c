@@ -1,6 +1,7 @@
 /* What the spans of a profile say about its requests: their stacks, and where steps end. */
 #include "trace/formats/chrome.h"
 #include "trace/formats/json_scanner.h"
+#include "trace/formats/step_marks.h"
 
 enum { MAX_STACK_DEPTH = 256 };
 
@@ -9,21 +10,13 @@ static const char *name_of(const rig_chrome_profile *profile, const rig_chrome_s
 }
 
 bool rig_chrome_find_steps(const rig_chrome_profile *profile, rig_chrome_times *times_ns) {
-    /* The first of these that the file has marks its steps. Of several optimizers, the first does.
-     */
-    static const struct {
-        const char *prefix;
-        bool one_name;
-    } marks[] = {{"allocrig.step"}, {"ProfilerStep#"}, {"Optimizer.step#", true}};
-    for (size_t kind = 0; kind < G_N_ELEMENTS(marks) && times_ns->count == 0; kind++) {
+    for (size_t kind = 0; kind < G_N_ELEMENTS(rig_step_marks) && times_ns->count == 0; kind++) {
         const rig_chrome_span *last = NULL;
-        size_t length = strlen(marks[kind].prefix);
         for (size_t i = 0; i < profile->spans.count; i++) {
             const rig_chrome_span *span = &profile->spans.items[i];
-            const char *name = name_of(profile, span);
-            if (*name != *marks[kind].prefix || strncmp(name, marks[kind].prefix, length) != 0 ||
-                (last && (span->end_ns <= last->end_ns ||
-                          (marks[kind].one_name && span->name != last->name))))
+            if ((last && span->end_ns <= last->end_ns) ||
+                !rig_ends_step(&rig_step_marks[kind], name_of(profile, span),
+                               last ? name_of(profile, last) : NULL))
                 continue;
             last = span;
             if (!rig_array_push(times_ns, span->end_ns))
@@ -48,7 +41,7 @@ static uint32_t add_frame(rig_stacks *stacks, const char *raw_name) {
     }
     /* A step's number would split one site into many, as would the address in
      * `<built-in method add of Tensor object at 0x7f00>`. */
-    if (g_str_has_prefix(name, "ProfilerStep#"))
+    if (g_str_has_prefix(name, RIG_PROFILER_STEP_PREFIX))
         *strchr(name, '#') = '\0';
     char *address = name[0] == '<' ? strstr(name, " at 0x") : NULL;
     if (address)

@@ -1,5 +1,6 @@
 /* What a snapshot says beside its memory: the allocator's settings, and where steps ended. */
 #include "trace/formats/snapshot/reader.h"
+#include "trace/formats/step_marks.h"
 
 #include <inttypes.h>
 
@@ -62,21 +63,23 @@ static int by_time(const void *a, const void *b) {
 }
 
 bool snapshot_read_steps(snapshot_reader *reader, rig_ref annotations, GError **error) {
-    /* The first of these that the file has marks its steps. */
-    static const char *const prefixes[] = {"allocrig.step", "ProfilerStep#", "Optimizer.step#"};
     const rig_objects *objects = &reader->objects;
     size_t count = 0;
     const rig_ref *dicts = rig_objects_items(objects, annotations, RIG_TAG_LIST, &count);
-    for (size_t kind = 0; kind < G_N_ELEMENTS(prefixes) && !reader->step_times_us.count; kind++) {
+    for (size_t kind = 0; kind < G_N_ELEMENTS(rig_step_marks) && !reader->step_times_us.count;
+         kind++) {
+        const char *earlier = NULL;
         for (size_t i = 0; i < count; i++) {
             const char *name =
                 rig_objects_text(objects, rig_objects_get(objects, dicts[i], WORD(name)));
             rig_object time =
                 rig_objects_unbox(objects, rig_objects_get(objects, dicts[i], WORD(time_us)));
-            if (name && g_str_has_prefix(name, prefixes[kind]) && time.ref == RIG_UNSIGNED &&
-                time.bits < INT64_MAX / 1000 &&
-                rig_objects_get(objects, dicts[i], WORD(stage)) == WORD(END) &&
-                !rig_array_push(&reader->step_times_us, (int64_t)time.bits))
+            if (!name || !rig_ends_step(&rig_step_marks[kind], name, earlier) ||
+                time.ref != RIG_UNSIGNED || time.bits >= INT64_MAX / 1000 ||
+                rig_objects_get(objects, dicts[i], WORD(stage)) != WORD(END))
+                continue;
+            earlier = name;
+            if (!rig_array_push(&reader->step_times_us, (int64_t)time.bits))
                 return rig_no_memory(error);
         }
     }
