@@ -41,19 +41,25 @@ static const rig_format *recognise(rig_input *input, GError **error) {
     return NULL;
 }
 
-GPtrArray *rig_read_input(rig_input *input, GError **error) {
-    const rig_format *format = recognise(input, error);
+static GPtrArray *read_as(const rig_format *format, rig_input *input, GError **error) {
     g_autoptr(GPtrArray) traces = rig_trace_list_new();
-    if (!format || !format->read(input, traces, error))
+    if (!format->read(input, traces, error))
         return NULL;
     for (unsigned i = 0; i < traces->len; i++)
         ((rig_trace *)traces->pdata[i])->format = format->name;
     return g_steal_pointer(&traces);
 }
 
+GPtrArray *rig_read_input(rig_input *input, GError **error) {
+    const rig_format *format = recognise(input, error);
+    return format ? read_as(format, input, error) : NULL;
+}
+
 GPtrArray *rig_read_file(const char *path, GError **error) {
     g_auto(rig_input) input = {0};
-    GPtrArray *traces = rig_input_open(&input, path, error) ? rig_read_input(&input, error) : NULL;
+    const rig_format *format =
+        rig_input_open(&input, path, error) ? recognise(&input, error) : NULL;
+    GPtrArray *traces = format ? read_as(format, &input, error) : NULL;
     if (!traces) {
         g_prefix_error(error, "%s: ", path);
         return NULL;
@@ -62,6 +68,10 @@ GPtrArray *rig_read_file(const char *path, GError **error) {
         rig_trace *trace = traces->pdata[i];
         g_free(trace->label);
         trace->label = rig_label_of_path(path);
+    }
+    if (format->read_name && traces->len == 1) {
+        g_autofree char *name = g_path_get_basename(path);
+        format->read_name(name, traces->pdata[0]);
     }
     return traces;
 }

@@ -17,6 +17,8 @@ typedef struct {
     bool (*recognises)(const uint8_t *head, size_t length);
     /* Appends one sealed trace for each device. Errors give the place; the caller adds the file. */
     bool (*read)(rig_input *input, GPtrArray *traces, GError **error);
+    /* May be NULL. Adds to a file's only trace what the file's name, without folders, says. */
+    void (*read_name)(const char *name, rig_trace *trace);
 
     /* The rest is for formats that can be written. The caller checks the stream for errors. */
     bool (*write)(const rig_trace *const *traces, size_t count, FILE *stream, GError **error);

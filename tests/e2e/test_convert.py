@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 import snapshots
-from rig import PROGRAM, RECORDINGS, allocrig, read_csv, refusal, row, rows, snapshot
+from rig import PROGRAM, RECORDINGS, ROOT, allocrig, read_csv, refusal, row, rows, snapshot
 
 VARIED = [
     snapshot("cuda_graphs"),
@@ -49,6 +49,32 @@ def test_rig_and_csv_give_identical_results(source, converted):
     assert_same_rows("diagnose", source, packed, text)
     if "pickle" in source.name:
         assert_same_rows("verify", source, packed, text)
+
+
+@pytest.mark.sanitized
+def test_a_rig_file_of_version_1_still_opens(converted):
+    """Never write version_1.rig anew: it stands for the files that users have kept."""
+    packed = ROOT / "tests" / "data" / "version_1.rig"
+    source = packed.with_suffix(".csv")
+    assert packed.read_bytes()[7] == 1
+    gpu, host = rows("info", packed)
+    assert [(each["device"], each["events"]) for each in (gpu, host)] == [(1, 15), (-1, 1)]
+    assert gpu["peak_requested_bytes"] == 1000 + 3000000 + 25165824
+    assert gpu["final_live_bytes"] == 1000 + 4194304
+    assert gpu["recorded_oom"]["bytes"] == 8 << 30
+    assert read_csv(converted(packed, "a.csv")) == read_csv(converted(source, "b.csv"))
+
+
+@pytest.mark.sanitized
+def test_in_a_snapshot_the_first_optimizer_ends_the_steps(tmp_path):
+    data = snapshots.tiny()
+    for time, each in enumerate(data["device_traces"][0]):
+        each["time_us"] = 10 * (time + 1)
+    data["external_annotations"] = [
+        {"name": f"Optimizer.step#{name}.step", "stage": "END", "device": 0, "time_us": time}
+        for name, time in [("Adam", 25), ("SGD", 35), ("Adam", 55)]
+    ]
+    assert row("info", snapshots.save(tmp_path, data))["steps"] == 2
 
 
 def test_rig_takes_at_most_8_bytes_an_event(converted):
@@ -176,6 +202,7 @@ def test_every_damage_to_a_rig_file_is_refused(tmp_path, converted):
     ("options", "message"),
     [
         ([], "needs -o FILE"),
+        (["-o", "-"], "needs --to FORMAT"),
         (["-o", "out.txt"], "does not say which format"),
         (["-o", "out.rig", "--to", "chrome"], "only rig, csv, rmm, minimalloc"),
         (["-o", "out.rmm.csv"], "choose one with --device"),

@@ -87,7 +87,8 @@ FAULTS = [
     (PLAIN + "alloc,c,\n", "line 7: the bytes cell is empty"),
     (PLAIN + "alloc,c,-5\n", "line 7: bytes '-5' is not a whole number"),
     (PLAIN + "alloc,c,1.5\n", "line 7: bytes '1.5' is not a whole number"),
-    (PLAIN + "alloc,c,1.000\n", "line 7: bytes '1.000' is not a whole number"),
+    (PLAIN + "alloc,c,1.000\n", "line 7: bytes '1.000' could have decimals or a thousands"),
+    (MINIMALLOC + 'x,0,"2,000",1\n', "line 5: upper '2,000' could have decimals"),
     (PLAIN + "alloc,c,1.07E+09\n", "line 7: bytes '1.07E+09' may have been rounded"),
     (PLAIN + "alloc,c,4,096\n", "line 7: the row has more cells than the header"),
     (PLAIN + f"alloc,c,{2**63}\n", "is too large"),
@@ -104,6 +105,7 @@ FAULTS = [
     (RMM + "7,,allocate,0x8f00,1,0\n", "line 5: pointer 0x8f00: a block is allocated again"),
     (RMM + "7,,borrow,0x10,1,0\n", "line 5: action 'borrow' is not allocate"),
     (MINIMALLOC + "x,5,4,1\n", "line 5: upper '4' is before"),
+    (MINIMALLOC + "Total,5,16,4200304\n", "line 5: id 'Total' is the sum of the rows above"),
     (MINIMALLOC + "late,4,5,1\n", "line 5: a block is allocated again"),
 ]
 
@@ -196,6 +198,24 @@ def test_an_rmm_log_with_all_its_oddities(saved):
     assert f",{24 * 3600 * 10**9 + 1000}," in first
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "device"),
+    [
+        ("log.dev3.csv", RMM, 3),
+        ("log.dev1.dev12", RMM, 12),
+        ("log.devel.csv", RMM, 0),
+        ("a.dev3.d/dev3.csv", RMM, 0),
+        ("log.dev3.csv", PLAIN, 0),
+    ],
+    ids=["usual", "no ending", "no number", "in a folder", "another format"],
+)
+def test_the_name_of_an_rmm_log_gives_its_device(name, text, device, tmp_path):
+    path = tmp_path / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    assert row("info", path)["device"] == device
+
+
 def test_the_older_rmm_layout(saved):
     log = (
         "Event Type,Device ID,Address,Stream,Size (bytes),Free Memory,Start,End\n"
@@ -210,6 +230,12 @@ def test_the_older_rmm_layout(saved):
 def test_where_a_buffer_ends(header, peak, saved):
     path = saved(f"{header},size\nb,3,5,7\na,0,3,5\n")
     assert row("info", path)["peak_requested_bytes"] == peak
+
+
+def test_a_buffer_may_be_called_total(saved):
+    assert (
+        row("info", saved(MINIMALLOC + "total,3,4,24\n"))["peak_requested_bytes"] == 4 * MIB + 1024
+    )
 
 
 @needs_public

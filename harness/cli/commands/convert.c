@@ -40,6 +40,8 @@ static bool parse_window(const char *option, const char *text, rig_window *windo
 static bool check_arguments(rig_window *window, GError **error) {
     if (!arguments.output)
         return rig_bad_input(error, "convert needs -o FILE");
+    if (strcmp(arguments.output, "-") == 0 && !arguments.to)
+        return rig_bad_input(error, "-o - needs --to FORMAT");
     if (arguments.steps && arguments.events)
         return rig_bad_input(error, "give --steps or --events, not both");
     return parse_window("--steps", arguments.steps, window, error) &&

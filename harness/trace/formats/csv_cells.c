@@ -44,10 +44,15 @@ static bool parse_hex(const char *text, uint64_t *number) {
     return end && end != text && !*end;
 }
 
-/* Reads on from the first separator of "4,194,304". "1.000" could be one or a thousand. */
+/* "1.000" could be one or a thousand. */
+static bool is_ambiguous_group(const char *at) {
+    return strcmp(at, ".000") == 0 || strcmp(at, ",000") == 0;
+}
+
+/* Reads on from the first separator of "4,194,304". */
 static bool parse_groups(const char *at, uint64_t *number) {
     static const char *const separators[] = {",", ".", " ", "'", "\u00a0", "\u202f"};
-    if (strcmp(at, ".000") == 0 || strcmp(at, ",000") == 0)
+    if (is_ambiguous_group(at))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(separators); i++) {
         const char *group = at;
@@ -90,18 +95,21 @@ static inline bool parse_number(const char *text, uint64_t *number) {
     return end - text <= 3 && *text != '0' && parse_groups(end, number);
 }
 
-static bool refuse_number(const rig_csv_row *row, unsigned column, GError **error) {
+static bool refuse_number(const rig_csv_row *row, unsigned column, const char *complaint,
+                          GError **error) {
     const char *text = row->cells[column];
-    bool rounded = strstr(text, "E+") || strstr(text, "e+");
-    return rig_cell_refuse(row, column,
-                           rounded ? "may have been rounded by a spreadsheet; write all its digits"
-                                   : "is not a whole number from 0 to 2^64 in plain digits",
-                           error);
+    if (strstr(text, "E+") || strstr(text, "e+"))
+        complaint = "may have been rounded by a spreadsheet; write all its digits";
+    else if (is_ambiguous_group(text + strspn(text, "-0123456789")))
+        complaint = "could have decimals or a thousands separator; write plain digits";
+    return rig_cell_refuse(row, column, complaint, error);
 }
+
+static const char not_unsigned[] = "is not a whole number from 0 to 2^64 in plain digits";
 
 bool rig_cell_number(const rig_csv_row *row, unsigned column, uint64_t *number, GError **error) {
     const char *text = row->cells[column];
-    return !*text || parse_number(text, number) || refuse_number(row, column, error);
+    return !*text || parse_number(text, number) || refuse_number(row, column, not_unsigned, error);
 }
 
 bool rig_cell_signed(const rig_csv_row *row, unsigned column, int64_t *number, GError **error) {
@@ -111,7 +119,7 @@ bool rig_cell_signed(const rig_csv_row *row, unsigned column, int64_t *number, G
     if (!*text)
         return true;
     if (!parse_number(text + negative, &magnitude) || magnitude > (uint64_t)INT64_MAX + negative)
-        return rig_cell_refuse(row, column, "is not a whole number in plain digits", error);
+        return refuse_number(row, column, "is not a whole number in plain digits", error);
     *number = (int64_t)(negative ? -magnitude : magnitude);
     return true;
 }
@@ -128,7 +136,7 @@ bool rig_cell_size(const rig_csv_row *row, unsigned column, uint64_t *bytes, GEr
     if (!*text || parse_number(text, bytes))
         return true;
     return (g_ascii_isalpha(text[strlen(text) - 1]) && rig_parse_size(text, bytes, NULL)) ||
-           refuse_number(row, column, error);
+           refuse_number(row, column, not_unsigned, error);
 }
 
 bool rig_cell_alignment(const rig_csv_row *row, unsigned column, uint64_t *bytes, GError **error) {

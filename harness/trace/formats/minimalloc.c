@@ -25,7 +25,16 @@ typedef struct {
 typedef struct {
     rig_builder *builder;
     RIG_ARRAY(endpoint) endpoints;
+    uint64_t total_bytes; /* Of the rows so far. */
 } reader;
+
+/* A spreadsheet's row of totals is also a valid buffer, which would hide the true peak. */
+static bool is_total(const reader *state, const char *id, uint64_t bytes) {
+    if (bytes != state->total_bytes || bytes == 0)
+        return false;
+    g_autofree char *name = g_ascii_strdown(id, -1);
+    return strstr(name, "total") || g_str_has_prefix(name, "sum");
+}
 
 static bool read_row(const rig_csv_row *row, void *context, GError **error) {
     reader *state = context;
@@ -40,6 +49,11 @@ static bool read_row(const rig_csv_row *row, void *context, GError **error) {
         !rig_cell_size(row, SIZE, &lower.bytes, error) ||
         !rig_cell_alignment(row, ALIGNMENT, &names.alignment_bytes, error))
         return false;
+    if (is_total(state, row->cells[ID], lower.bytes))
+        return rig_cell_refuse(
+            row, ID, "is the sum of the rows above; delete the row, or rename it if it is a buffer",
+            error);
+    state->total_bytes += lower.bytes;
     end += end_column == INCLUSIVE_END && end < INT64_MAX;
     if (end < lower.time)
         return rig_cell_refuse(row, end_column, "is before the buffer's life begins", error);

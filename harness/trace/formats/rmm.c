@@ -131,6 +131,19 @@ static bool read_log(rig_input *input, GPtrArray *traces, GError **error) {
     return done;
 }
 
+/* RMM's Python API writes a log for each device, as in log.dev1.csv. */
+static void read_name(const char *name, rig_trace *trace) {
+    g_auto(GStrv) parts = g_strsplit(name, ".", -1);
+    int device = 0;
+    for (size_t i = 1; parts[i]; i++) {
+        uint64_t number = 0;
+        if (g_str_has_prefix(parts[i], "dev") &&
+            g_ascii_string_to_unsigned(parts[i] + 3, 10, 0, G_MAXINT, &number, NULL))
+            device = (int)number;
+    }
+    trace->device = trace->device ? trace->device : device;
+}
+
 /* Pointers name the blocks of a log, so no two live ones may share an address. */
 static bool addresses_name_blocks(const rig_trace *trace, uint64_t *by_slot) {
     rig_map live = {0};
@@ -202,6 +215,7 @@ const rig_format rig_rmm_format = {
     .summary = "RMM's allocation log, with threads and streams",
     .recognises = recognises,
     .read = read_log,
+    .read_name = read_name,
     .write = write_log,
     .ending = ".rmm.csv",
     .one_device = true,
