@@ -30,6 +30,14 @@ static rig_chunk *find_room(const rig_pool *pool, uint64_t bytes) {
     return NULL;
 }
 
+/* PyTorch gives back the pages of a mapping that fails part way, and never counts them as reserved.
+ * The target would, so they are not asked for. */
+static bool has_room(const rig_allocator *torch, uint64_t bytes) {
+    rig_target_usage usage = rig_heap_usage(&torch->heap);
+    uint64_t capacity_bytes = torch->heap.target->capacity_bytes;
+    return !capacity_bytes || usage.reserved_bytes + usage.outside_bytes + bytes <= capacity_bytes;
+}
+
 static rig_status expand(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_chunk **result) {
     if (bytes > torch->heap.target->device_bytes)
         return RIG_OUT_OF_MEMORY;
@@ -42,8 +50,10 @@ static rig_status expand(rig_allocator *torch, rig_pool *pool, uint64_t bytes, r
         rig_chunk *hole = started ? chunk->next : chunk;
         uint64_t wanted_bytes =
             rig_round_up(bytes - (started ? chunk->bytes : 0), hole->segment->page_bytes);
-        status = rig_range_map(&torch->heap, hole, 0,
-                               wanted_bytes < hole->bytes ? wanted_bytes : hole->bytes, &chunk);
+        wanted_bytes = wanted_bytes < hole->bytes ? wanted_bytes : hole->bytes;
+        status = has_room(torch, wanted_bytes)
+                     ? rig_range_map(&torch->heap, hole, 0, wanted_bytes, &chunk)
+                     : RIG_OUT_OF_MEMORY;
     }
     if (status == RIG_OK) {
         rig_heap_take(&torch->heap, chunk);

@@ -20,6 +20,7 @@ static rig_driver_state *open_sim(const rig_device_setup *setup, rig_target *tar
     (void)error;
     target->page_bytes = 2 * RIG_MIB;
     target->device_bytes = H100_BYTES;
+    target->capacity_bytes = setup->capacity_bytes;
     if (setup->trace) {
         /* With no card named, a trace is never too large for the one that we imagine. */
         const rig_trace *trace = setup->trace;

@@ -193,6 +193,17 @@ def test_an_empty_start_does_not_pass_for_a_fix(tmp_path):
     assert other["fits"] is (None if control["oom"] is None else True)
 
 
+def test_a_mapping_that_fails_on_a_full_device_is_not_in_the_peak(tmp_path):
+    history = [
+        entry("segment_map", 0, 20 * MIB),
+        entry("alloc", 0, 20 * MIB),
+        {"action": "oom", "size": GIB, "stream": 0, "device_free": 500 * MIB},
+    ]
+    data = {"segments": [segment(0, 20 * MIB, is_expandable=True)], "device_traces": [history]}
+    replayed = rows("run", save(tmp_path, data))[0]
+    assert (replayed["fits"], replayed["peak_reserved_bytes"]) == (False, 20 * MIB)
+
+
 def test_a_survived_failure_does_not_end_the_replay(tmp_path):
     data = tiny()
     failure = {"action": "oom", "size": GIB, "stream": 0, "device_free": 0}

@@ -75,6 +75,9 @@ struct rig_target {
     /* Spares asking every busy stream. Each call names a stream on which a fence may have passed
      * since `cursor`, which starts at 0, and moves the cursor on. */
     rig_stream (*next_progress)(rig_target *target, uint64_t *cursor);
+
+    /* The most that reserved and outside bytes can come to, or 0 if only a refusal tells. */
+    uint64_t capacity_bytes;
 };
 
 #endif
