@@ -62,3 +62,16 @@ bool rig_name_late_streams(rig_trace *trace, GError **error) {
     rig_map_clear(&invented);
     return done || rig_no_memory(error);
 }
+
+uint32_t rig_count_named_streams(const rig_trace *trace) {
+    bool met[MAX_INVENTED_STREAMS] = {0};
+    uint32_t count = trace->summary.streams;
+    for (size_t i = 0; i < trace->origin_names.count; i++) {
+        uint64_t invented = RIG_UNNAMED_STREAM - 1 - trace->origin_names.items[i].stream;
+        if (invented < MAX_INVENTED_STREAMS && !met[invented]) {
+            met[invented] = true;
+            count--;
+        }
+    }
+    return count;
+}

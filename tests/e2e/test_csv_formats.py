@@ -140,7 +140,7 @@ def test_optional_columns_by_hand(saved):
     gpu, host = rows("info", path)
     assert (host["device"], host["peak_requested_bytes"]) == (-1, 512)
     counts = ("device", "inherited_blocks", "late_frees", "steps", "streams", "threads", "stacks")
-    assert [gpu[key] for key in counts] == [1, 1, 1, 1, 3, 2, 2]
+    assert [gpu[key] for key in counts] == [1, 1, 1, 1, 2, 2, 2]
     assert gpu["peak_requested_bytes"] == 3 * MIB
     assert gpu["recorded_oom"]["stack"] == [{"file": "model.py", "line": 7, "function": ""}]
 

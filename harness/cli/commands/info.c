@@ -2,6 +2,7 @@
 #include "cli/shared.h"
 #include "report/run_row.h"
 #include "report/table.h"
+#include "trace/late_streams.h"
 
 typedef struct {
     uint64_t live_bytes, reserved_bytes;
@@ -45,7 +46,7 @@ static void add_row(cJSON *document, const rig_trace *trace, const final_state *
     rig_json_add_count(row, "flushes", summary->counts[RIG_EVENT_FLUSH]);
     cJSON_AddBoolToObject(row, "flushes_guessed", recording->flushes_guessed);
     rig_json_add_count(row, "steps", summary->counts[RIG_EVENT_STEP]);
-    rig_json_add_count(row, "streams", summary->streams);
+    rig_json_add_count(row, "streams", rig_count_named_streams(trace));
     rig_json_add_count(row, "threads", summary->threads);
     rig_json_add_count(row, "private_pools", summary->pools - 1);
     rig_json_add_count(row, "stacks", rig_stacks_count(trace->stacks) - 1);
@@ -92,7 +93,7 @@ static void describe(const rig_trace *trace, const final_state *final, GString *
     add_count_above(table, recording->flushes_guessed ? "cache flushes (guessed)" : "cache flushes",
                     summary->counts[RIG_EVENT_FLUSH], 0);
     add_count_above(table, "steps", summary->counts[RIG_EVENT_STEP], 0);
-    add_count_above(table, "streams", summary->streams, 1);
+    add_count_above(table, "streams", rig_count_named_streams(trace), 1);
     add_count_above(table, "threads", summary->threads, 1);
     add_count_above(table, "private pools", summary->pools - 1, 0);
     if (summary->fatal_event != RIG_NO_EVENT)
