@@ -103,6 +103,16 @@ def test_a_plugin_cannot_spoil_the_results(way, crash):
     assert after["fits"]
 
 
+@pytest.mark.parametrize("way", ["crashes", "crashes-when-timed", "crashes-when-walked"])
+def test_a_plugin_that_crashes_is_not_drawn(tmp_path, way):
+    options = {"cwd": tmp_path, **environment(AWKWARD=way)}
+    message = refusal("run", SMALL, "-a", AWKWARD, "--export", "out.pickle", **options)
+    assert "awkward cannot be exported: it was killed" in message
+    assert "it was killed" in refusal("report", SMALL, "-a", AWKWARD, "-o", "out.html", **options)
+    assert not list(tmp_path.iterdir())
+    allocrig("report", SMALL, *each("torch", AWKWARD), "-o", "out.html", **options)
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"

@@ -29,7 +29,7 @@ static bool check_allocator(const rig_job *job, GError **error) {
     if (!allocator->foreign)
         return true;
     rig_evaluation evaluation;
-    return rig_evaluate_memory(job, &evaluation, error) &&
+    return rig_evaluate(job, &evaluation, error) &&
            (evaluation.ending.kind == RIG_FINISHED ||
             rig_bad_input(error, "%s: it %s", allocator->text, evaluation.ending.text));
 }

@@ -39,6 +39,9 @@ rig_export *rig_export_open(const char *path, GError **error) {
 
 bool rig_export_add(rig_export *export, const rig_job *job, const rig_evaluation *evaluation,
                     GError **error) {
+    if (evaluation->ending.kind != RIG_FINISHED)
+        return rig_bad_input(error, "%s cannot be exported: it %s", job->allocator->text,
+                             evaluation->ending.text);
     if (!rig_can_picture(job, evaluation))
         return rig_bad_input(error,
                              "%s on %s cannot be exported: that takes an allocator that manages "
