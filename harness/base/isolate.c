@@ -32,7 +32,7 @@ static void become_child(pid_t parent) {
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
     /* The parent's handlers tidy up the parent's files. */
-    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU, SIGXFSZ};
     for (size_t i = 0; i < G_N_ELEMENTS(handled); i++) {
         if (signal(handled[i], SIG_DFL) == SIG_IGN)
             signal(handled[i], SIG_IGN);

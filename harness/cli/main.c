@@ -11,7 +11,7 @@ static void leave_no_drafts(int signal_number) {
 }
 
 static void handle_signals(void) {
-    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU, SIGXFSZ};
     struct sigaction action = {.sa_handler = leave_no_drafts, .sa_flags = (int)SA_RESETHAND};
     for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++) {
         struct sigaction inherited;
