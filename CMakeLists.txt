@@ -55,7 +55,7 @@ add_library(allocrig_policies OBJECT ${sources})
 target_link_libraries(allocrig_policies PUBLIC allocrig_headers Threads::Threads ${CMAKE_DL_LIBS} m)
 
 sources_in(sources harness/base harness/trace harness/trace/formats harness/trace/formats/snapshot
-           harness/catalogue harness/target harness/replay harness/analysis harness/analysis/*
+           harness/catalogue harness/results harness/target harness/replay harness/analysis harness/analysis/*
            harness/stress harness/bench harness/report harness/report/* harness/record)
 add_library(allocrig_harness OBJECT ${sources})
 target_include_directories(allocrig_harness PUBLIC harness allocators workloads)

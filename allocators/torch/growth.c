@@ -2,6 +2,9 @@
 #include "../parts/ranges.h"
 #include "state.h"
 
+/* A simulated device can be any size, but mapping takes time by the page. */
+#define LARGEST_PAGED_REQUEST_BYTES (8192 * RIG_GIB)
+
 static uint64_t reserved_bytes(const rig_allocator *torch) {
     return rig_heap_usage(&torch->heap).reserved_bytes;
 }
@@ -39,7 +42,7 @@ static bool has_room(const rig_allocator *torch, uint64_t bytes) {
 }
 
 static rig_status expand(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_chunk **result) {
-    if (bytes > torch->heap.target->device_bytes)
+    if (bytes > torch->heap.target->device_bytes || bytes > LARGEST_PAGED_REQUEST_BYTES)
         return RIG_OUT_OF_MEMORY;
     rig_status status = RIG_OK;
     rig_chunk *chunk = find_room(pool, bytes);

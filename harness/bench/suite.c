@@ -5,7 +5,7 @@
 #include "bench/runner.h"
 #include "catalogue/catalogue.h"
 #include "replay/plugin.h"
-#include "report/json_read.h"
+#include "results/json_read.h"
 
 #include <glob.h>
 

@@ -1,8 +1,8 @@
 #include "cli/command.h"
 
+#include "base/table.h"
 #include "base/text.h"
 #include "cli/terminal.h"
-#include "report/table.h"
 
 /* One row for each command. ROW(x) names the table rig_x_command. */
 #define COMMANDS(ROW)                                                                              \

@@ -3,7 +3,7 @@
 #ifndef ALLOCRIG_CLI_SHARD_H
 #define ALLOCRIG_CLI_SHARD_H
 
-#include "report/json.h"
+#include "results/json.h"
 
 extern const GOptionEntry rig_shard_options[];
 

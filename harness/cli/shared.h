@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "replay/replay.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Strings are NULL where the option was not given. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The terminal's view of a diagnosis. */
+#include "base/table.h"
 #include "base/text.h"
 #include "report/diagnosis_view.h"
-#include "report/table.h"
 
 enum { WIDTH = 100, LINES_SHOWN = 5, FAULTY_LINES_SHOWN = 3, SEGMENTS_SHOWN = 3 };
 

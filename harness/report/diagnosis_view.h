@@ -3,7 +3,7 @@
 #define ALLOCRIG_REPORT_DIAGNOSIS_VIEW_H
 
 #include "analysis/diagnose/diagnosis.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Appends the row of `diagnose`. */
 cJSON *rig_add_diagnosis_row(cJSON *document, const rig_trace *trace,

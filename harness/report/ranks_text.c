@@ -1,7 +1,7 @@
 /* The terminal's view of the ranks of one job. */
+#include "base/table.h"
 #include "base/text.h"
 #include "report/diagnosis_view.h"
-#include "report/table.h"
 
 enum { RANKS_SHOWN = 8 };
 

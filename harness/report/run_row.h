@@ -3,7 +3,7 @@
 #define ALLOCRIG_REPORT_RUN_ROW_H
 
 #include "replay/evaluate.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Appends the row of `run`, which `bench` extends. */
 cJSON *rig_add_run_row(cJSON *document, const rig_job *job, const rig_evaluation *evaluation);

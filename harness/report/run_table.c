@@ -1,7 +1,7 @@
 /* The terminal's view of `run`. */
+#include "base/table.h"
 #include "base/text.h"
 #include "report/run_row.h"
-#include "report/table.h"
 
 enum { FRAMES_SHOWN = 8 };
 

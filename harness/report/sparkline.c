@@ -1,7 +1,7 @@
 #include "report/sparkline.h"
 
 #include "analysis/picture/timeline.h"
-#include "report/table.h"
+#include "base/table.h"
 
 #include <math.h>
 

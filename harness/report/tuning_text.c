@@ -1,6 +1,6 @@
+#include "base/table.h"
 #include "base/text.h"
 #include "report/run_row.h"
-#include "report/table.h"
 #include "report/tuning_view.h"
 
 char *rig_export_line(const char *conf) {

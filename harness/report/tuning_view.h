@@ -3,7 +3,7 @@
 #define ALLOCRIG_REPORT_TUNING_VIEW_H
 
 #include "analysis/tune/tuning.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Appends one row for each trace. */
 void rig_add_tuning_rows(cJSON *document, const rig_tuning *tuning);

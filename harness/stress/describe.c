@@ -1,7 +1,7 @@
 #include "stress/describe.h"
 
+#include "base/table.h"
 #include "base/text.h"
-#include "report/table.h"
 
 enum { MOST_STEPS_SHOWN = 16 };
 

@@ -2,7 +2,7 @@
 #ifndef ALLOCRIG_STRESS_DESCRIBE_H
 #define ALLOCRIG_STRESS_DESCRIBE_H
 
-#include "report/json.h"
+#include "results/json.h"
 #include "stress/campaign.h"
 
 typedef struct {

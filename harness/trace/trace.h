@@ -80,7 +80,7 @@ typedef struct {
     char *allocator; /* As a spec, such as "torch,expandable_segments:True". NULL if unknown. */
     RIG_ARRAY(uint64_t) addresses; /* By allocation, inherited ones first. May be empty. */
     RIG_ARRAY(uint64_t)
-        granted_bytes; /* By inherited block; each may be RIG_UNKNOWN. May be empty. */
+    granted_bytes; /* By inherited block; each may be RIG_UNKNOWN. May be empty. */
     RIG_ARRAY(rig_start_segment) segments; /* In address order. */
     RIG_ARRAY(rig_recorded_call) calls;    /* In order. */
     uint64_t peak_requested_bytes;         /* Sealing works it out if it is RIG_UNKNOWN. */

@@ -86,7 +86,9 @@ def main() -> None:
             cells.setdefault(f"`{name}`", []).append(cell(PROGRAM, *arguments))
         for name in FROM_PYTHON:
             script = f"import allocrig, sys; allocrig.{name}(sys.argv[1])"
-            cells.setdefault(f"`allocrig.{name}()`", []).append(cell(sys.executable, "-c", script, trace))
+            cells.setdefault(f"`allocrig.{name}()`", []).append(
+                cell(sys.executable, "-c", script, trace)
+            )
     print_table(["Command", *inputs], ([name, *row] for name, row in cells.items()))
 
 

@@ -21,25 +21,8 @@ needs_public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="ALLOCRIG_PUBLIC_T
 MIB = 1 << 20
 GIB = 1 << 30
 
-
-def load_schema():
-    schema = json.loads((ROOT / "results" / "schema.json").read_text())
-    for path in sorted((ROOT / "results" / "schema.d").glob("*.json")):
-        schema["$defs"].update(json.loads(path.read_text()))
-        schema["allOf"].append(
-            {
-                "if": {
-                    "properties": {"context": {"properties": {"command": {"const": path.stem}}}}
-                },
-                "then": {
-                    "properties": {"results": {"items": {"$ref": f"#/$defs/{path.stem}_row"}}}
-                },
-            }
-        )
-    return schema
-
-
-VALIDATOR = jsonschema.Draft202012Validator(load_schema())
+SCHEMA = json.loads((ROOT / "results" / "schema.json").read_text())
+VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 
 
 def allocrig(*arguments, status=0, timeout=120, **options):

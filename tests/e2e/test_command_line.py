@@ -141,3 +141,17 @@ def test_names_cannot_drive_the_terminal(tmp_path):
 def test_list_names_each_allocator_with_its_kind():
     kinds = {r["name"]: r["kind"] for r in rows("list") if r["category"] == "allocator"}
     assert (kinds["torch"], kinds["direct"], kinds["null"]) == ("verified-model", "own", "own")
+
+
+def test_an_absurd_request_is_not_mapped_page_by_page(tmp_path):
+    path = tmp_path / "huge.csv"
+    path.write_text(f"op,id,bytes\nalloc,0,{1 << 60}\n")
+    paged = row("run", path, "-a", "torch,expandable_segments:True", timeout=20)
+    assert paged["oom"]["bytes"] == 1 << 60
+
+
+def test_an_empty_baseline_is_no_gate(tmp_path):
+    old, new = tmp_path / "old.json", tmp_path / "new.json"
+    allocrig("run", SMALL, "--json", new)
+    old.write_text(json.dumps({**json.loads(new.read_text()), "results": []}))
+    assert "no rows" in refusal("compare", old, new)

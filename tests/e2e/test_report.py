@@ -127,3 +127,8 @@ def test_downsampling_keeps_the_peak_and_bounds_the_size(tmp_path):
 
 def test_it_needs_a_place_to_write():
     assert "-o report.html" in refusal("report", "scoped_temp")
+
+
+def test_a_result_in_a_folder_is_not_overwritten(tmp_path):
+    allocrig("run", "scoped_temp", "--json", tmp_path / "1.json")
+    assert "it is an input" in refusal("report", tmp_path, "-o", tmp_path / "1.json")

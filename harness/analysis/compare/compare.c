@@ -2,7 +2,7 @@
 
 #include "analysis/compare/judge.h"
 #include "base/statistics.h"
-#include "report/results.h"
+#include "results/results.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "analysis/compare/judge.h"
 
 #include "base/statistics.h"
-#include "report/json_read.h"
+#include "results/json_read.h"
 #include "target/driver.h"
 
 #include <math.h>

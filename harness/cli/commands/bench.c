@@ -7,7 +7,7 @@
 #include "cli/shard.h"
 #include "cli/shared.h"
 #include "cli/terminal.h"
-#include "report/json_read.h"
+#include "results/json_read.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #include "cli/outputs.h"
 #include "cli/shared.h"
 #include "report/comparison/comparison.h"
-#include "report/results.h"
+#include "results/results.h"
 
 static const double default_alpha = 0.05;
 
@@ -36,8 +36,10 @@ static bool read_sides(const char *const *operands, cJSON **old_results, cJSON *
             break;
         rig_json_move_items(loaded, old_documents);
     } while ((++operands)[1]);
-    return (*old_results = rig_results_merge(old_documents, error)) &&
-           (*new_results = rig_results_read(operands, error));
+    *old_results = rig_results_merge(old_documents, error);
+    if (*old_results && cJSON_GetArraySize(rig_json_at(*old_results, "results")) == 0)
+        return rig_bad_input(error, "the old results have no rows, so the gate would hold nothing");
+    return *old_results && (*new_results = rig_results_read(operands, error));
 }
 
 /* The command line overrides the thresholds that a suite has put in its results. */

@@ -1,7 +1,7 @@
+#include "base/table.h"
 #include "base/text.h"
 #include "cli/shared.h"
 #include "report/run_row.h"
-#include "report/table.h"
 #include "trace/late_streams.h"
 
 typedef struct {

@@ -1,9 +1,9 @@
+#include "base/table.h"
 #include "base/text.h"
 #include "builtin.h"
 #include "catalogue/catalogue.h"
 #include "cli/shared.h"
 #include "replay/plugin.h"
-#include "report/table.h"
 #include "trace/format.h"
 
 typedef struct {

@@ -1,9 +1,9 @@
 #include "record/record.h"
 #include "base/output.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "cli/shared.h"
 #include "cli/terminal.h"
-#include "report/table.h"
 #include "trace/format.h"
 
 enum { MAX_SHOWN = 10 };

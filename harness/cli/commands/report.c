@@ -2,7 +2,7 @@
 #include "base/output.h"
 #include "cli/shared.h"
 #include "report/page/page.h"
-#include "report/results.h"
+#include "results/results.h"
 #include "trace/format.h"
 
 static char *output_argument;
@@ -84,7 +84,8 @@ static int run(const char *const *operands, GError **error) {
         g_ptr_array_add(holds_results(*operand) ? results : traces, (char *)*operand);
     g_ptr_array_add(traces, NULL);
     g_autoptr(cJSON) page = rig_page_new();
-    return rig_output_check(output_argument, operands, error) &&
+    g_auto(GStrv) files = rig_results_files(operands, error);
+    return files && rig_output_check(output_argument, (const char *const *)files, error) &&
                    add_results(page, results, error) &&
                    add_traces(page, (const char *const *)traces->pdata, error) &&
                    rig_page_write(page, output_argument, error)

@@ -3,7 +3,7 @@
 #define ALLOCRIG_REPORT_BENCH_BENCH_H
 
 #include "bench/contest.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Appends a row for each allocator that ran. */
 void rig_add_bench_rows(cJSON *document, const rig_contest *contest);

@@ -1,7 +1,7 @@
 /* Formats for trackers that keep a history. They drop Google Benchmark's counters, so here each
  * memory metric is a measure of its own. */
 #include "report/bench/bench.h"
-#include "report/json_read.h"
+#include "results/json_read.h"
 
 #include <math.h>
 

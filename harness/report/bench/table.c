@@ -1,5 +1,5 @@
 /* The terminal's view of `bench`. */
-#include "report/table.h"
+#include "base/table.h"
 #include "base/statistics.h"
 #include "base/text.h"
 #include "report/bench/bench.h"

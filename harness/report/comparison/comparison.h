@@ -3,7 +3,7 @@
 #define ALLOCRIG_REPORT_COMPARISON_COMPARISON_H
 
 #include "analysis/compare/compare.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Without `all`, a long table leaves out its unchanged rows. */
 char *rig_comparison_terminal(const rig_comparison *comparison, bool all);

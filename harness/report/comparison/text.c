@@ -1,7 +1,7 @@
 /* The comparison for people: one table and one list, for a terminal or as Markdown. */
+#include "base/table.h"
 #include "report/comparison/comparison.h"
-#include "report/json_read.h"
-#include "report/table.h"
+#include "results/json_read.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  * each block. An event takes one microsecond, since a replay has no clock. */
 #include "analysis/sites.h"
 #include "report/export/writer.h"
-#include "report/json.h"
+#include "results/json.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #define ALLOCRIG_REPORT_PAGE_DRAWINGS_H
 
 #include "replay/replay.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Adds `map`, `segments`, `stacks` and `frames`. The segments are those before `layout_event`. */
 bool rig_page_add_drawings(cJSON *section, const rig_job *job, size_t layout_event, size_t share,

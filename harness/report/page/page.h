@@ -4,7 +4,7 @@
 #define ALLOCRIG_REPORT_PAGE_H
 
 #include "replay/evaluate.h"
-#include "report/json.h"
+#include "results/json.h"
 
 /* Returns {traces: [], results: []}. */
 cJSON *rig_page_new(void);

@@ -1,4 +1,4 @@
-#include "report/json.h"
+#include "results/json.h"
 
 #include "base/output.h"
 

@@ -1,8 +1,8 @@
 /* Reading JSON files, and looking values up in them. */
-#ifndef ALLOCRIG_REPORT_JSON_READ_H
-#define ALLOCRIG_REPORT_JSON_READ_H
+#ifndef ALLOCRIG_RESULTS_JSON_READ_H
+#define ALLOCRIG_RESULTS_JSON_READ_H
 
-#include "report/json.h"
+#include "results/json.h"
 
 /* Returns an array of the JSON values in a file, plain or gzip. There is at least one; there are
  * more where outputs were joined end to end. */

@@ -1,8 +1,8 @@
 /* Reads the output of `run` and `bench` back, taking shards together. */
-#ifndef ALLOCRIG_REPORT_RESULTS_H
-#define ALLOCRIG_REPORT_RESULTS_H
+#ifndef ALLOCRIG_RESULTS_RESULTS_H
+#define ALLOCRIG_RESULTS_RESULTS_H
 
-#include "report/json_read.h"
+#include "results/json_read.h"
 
 /* Each of `paths`, which ends with NULL, is a file or a folder of .json and .json.gz files.
  * Returns all the files. */

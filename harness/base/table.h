@@ -1,6 +1,6 @@
 /* Columns of text, lined up for a terminal. */
-#ifndef ALLOCRIG_REPORT_TABLE_H
-#define ALLOCRIG_REPORT_TABLE_H
+#ifndef ALLOCRIG_BASE_TABLE_H
+#define ALLOCRIG_BASE_TABLE_H
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "report/json_read.h"
+#include "results/json_read.h"
 
 #include "base/input.h"
 

@@ -1,6 +1,6 @@
 /* The JSON document that every command writes, and the pieces that rows share. */
-#ifndef ALLOCRIG_REPORT_JSON_H
-#define ALLOCRIG_REPORT_JSON_H
+#ifndef ALLOCRIG_RESULTS_JSON_H
+#define ALLOCRIG_RESULTS_JSON_H
 
 #include "base/error.h"
 #include "trace/trace.h"
