@@ -33,18 +33,23 @@ static uint64_t number_of(const char *value, uint64_t otherwise) {
 }
 
 /* Leaves out what PyTorch refuses, and options that the others leave without effect. */
-static bool is_worth_trying(const char *const *chosen, unsigned torch_version, bool capped) {
+static bool is_worth_trying(const char *const *chosen, const rig_search_space *space) {
     for (size_t i = 0; i < AXES; i++) {
-        if (chosen[i] && torch_version < axes[i].since)
+        if (chosen[i] && space->torch_version < axes[i].since)
             return false;
     }
     uint64_t segment_mib = number_of(chosen[SEGMENT], 20);
+    /* Small requests never meet the large pool, and rounding at most doubles a request. */
+    uint64_t largest_mib = rig_round_up(space->largest_request_bytes, RIG_MIB) / RIG_MIB;
+    if ((chosen[SEGMENT] && largest_mib <= 1) || number_of(chosen[SPLIT], 0) > 2 * largest_mib)
+        return false;
     bool list = chosen[DIVISIONS] && chosen[DIVISIONS][0] == '[';
     return number_of(chosen[SPLIT], UINT64_MAX) > segment_mib &&
            number_of(chosen[ROUNDING], UINT64_MAX) > segment_mib &&
-           (chosen[SPLIT] || !chosen[ROUNDING]) && (!list || torch_version >= LISTS_AS_MODELLED) &&
+           (chosen[SPLIT] || !chosen[ROUNDING]) &&
+           (!list || space->torch_version >= LISTS_AS_MODELLED) &&
            !(chosen[EXPANDABLE] && (chosen[SPLIT] || chosen[COLLECT])) &&
-           (!chosen[COLLECT] || (capped && !chosen[SEGMENT] && !chosen[ROUNDING]));
+           (!chosen[COLLECT] || (space->capped && !chosen[SEGMENT] && !chosen[ROUNDING]));
 }
 
 static char *spell(const char *const *chosen) {
@@ -57,13 +62,13 @@ static char *spell(const char *const *chosen) {
     return g_string_free(conf, false);
 }
 
-GPtrArray *rig_settings_to_try(unsigned torch_version, bool capped) {
+GPtrArray *rig_settings_to_try(const rig_search_space *space) {
     GPtrArray *confs = g_ptr_array_new_with_free_func(g_free);
     const char *chosen[AXES] = {0};
     size_t next_values[AXES] = {0};
     /* An odometer, in which each wheel runs from "not given" through its values. */
     for (size_t wheel = 0; wheel < AXES;) {
-        if (is_worth_trying(chosen, torch_version, capped))
+        if (is_worth_trying(chosen, space))
             g_ptr_array_add(confs, spell(chosen));
         for (wheel = 0; wheel < AXES; wheel++) {
             chosen[wheel] = axes[wheel].values[next_values[wheel]++];

@@ -4,8 +4,14 @@
 
 #include "base/error.h"
 
-/* Returns PYTORCH_CUDA_ALLOC_CONF strings that this release accepts, the empty one first. The
- * collection threshold does nothing without a cap, so it is among them only if `capped`. */
-GPtrArray *rig_settings_to_try(unsigned torch_version, bool capped);
+typedef struct {
+    unsigned torch_version;
+    bool capped; /* The collection threshold does nothing without a cap. */
+    uint64_t largest_request_bytes;
+} rig_search_space;
+
+/* Returns the PYTORCH_CUDA_ALLOC_CONF strings that this release accepts and that can make a
+ * difference, the empty one first. */
+GPtrArray *rig_settings_to_try(const rig_search_space *space);
 
 #endif

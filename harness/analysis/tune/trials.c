@@ -39,12 +39,23 @@ static void add_trial(rig_trials *trials, rig_allocator_spec *spec) {
     trial->collects = strstr(trial->conf, "garbage_collection_threshold") != NULL;
 }
 
+static uint64_t largest_request(const rig_tuning *tuning) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < tuning->trace_count; i++) {
+        const rig_trace *trace = tuning->traces[i];
+        for (size_t event = 0; event < trace->events.count; event++)
+            bytes = MAX(bytes, trace->events.items[event].bytes);
+    }
+    return bytes;
+}
+
 bool rig_trials_plan(rig_trials *trials, const rig_tuning *tuning, unsigned torch_version,
                      GError **error) {
     bool capped = false;
     for (size_t i = 0; i < tuning->trace_count; i++)
         capped |= tuning->bounds[i].limit_bytes != RIG_UNLIMITED;
-    g_autoptr(GPtrArray) confs = rig_settings_to_try(torch_version, capped);
+    rig_search_space space = {torch_version, capped, largest_request(tuning)};
+    g_autoptr(GPtrArray) confs = rig_settings_to_try(&space);
     if (!rig_array_reserve(&trials->all, confs->len + 1))
         return rig_no_memory(error);
     g_autoptr(rig_allocator_spec) recorded = common_settings(tuning);
