@@ -5,6 +5,8 @@
 
 enum { NONE, LEAK_ON_FAILURE, EARLY_UNMAP, SPARE_GIVEN_TWICE, DESTROYED_WHILE_MAPPED, FALSE_WALK };
 
+#define PLANTED(bug) (UINT64_C(1) << BUG >> (bug) == 1)
+
 typedef struct mapping {
     struct mapping *next, **link;
     uint64_t address, bytes;
@@ -37,12 +39,12 @@ static void flush(rig_allocator *self) {
 
 static rig_status take_page(rig_allocator *self, uint64_t bytes, rig_page **page) {
     if (!self->spare || self->spare_bytes != bytes) {
-        if (BUG != SPARE_GIVEN_TWICE)
+        if (!PLANTED(SPARE_GIVEN_TWICE))
             flush(self);
         return self->target->create_page(self->target, bytes, page);
     }
     *page = self->spare;
-    if (BUG != SPARE_GIVEN_TWICE)
+    if (!PLANTED(SPARE_GIVEN_TWICE))
         self->spare = NULL;
     return RIG_OK;
 }
@@ -53,7 +55,7 @@ static rig_status back(rig_allocator *self, mapping *fresh) {
     if (status != RIG_OK)
         return status;
     status = target->map(target, fresh->address, fresh->page);
-    if (status != RIG_OK && BUG != LEAK_ON_FAILURE)
+    if (status != RIG_OK && !PLANTED(LEAK_ON_FAILURE))
         target->destroy_page(target, fresh->page);
     return status;
 }
@@ -83,14 +85,14 @@ static rig_status allocate(rig_allocator *self, uint64_t bytes, const rig_origin
 
 static void free_mapping(rig_allocator *self, mapping *freed) {
     rig_target *target = self->target;
-    if (BUG == EARLY_UNMAP) {
+    if (PLANTED(EARLY_UNMAP)) {
         rig_fence *fence = target->record_fence(target, 0);
         target->wait_fence(target, fence);
         target->destroy_fence(target, fence);
     } else {
         target->synchronize(target);
     }
-    if (BUG == DESTROYED_WHILE_MAPPED && self->spare)
+    if (PLANTED(DESTROYED_WHILE_MAPPED) && self->spare)
         target->destroy_page(target, freed->page);
     target->unmap(target, freed->address, freed->page);
     target->drop_range(target, freed->address, freed->bytes);
@@ -121,7 +123,7 @@ static void destroy(rig_allocator *self) {
 
 static void walk(rig_allocator *self, rig_span_visitor *visit, void *context) {
     for (const mapping *at = self->live; at; at = at->next) {
-        rig_span_kind kind = BUG == FALSE_WALK && at->stream ? RIG_SPAN_FREE : RIG_SPAN_USED;
+        rig_span_kind kind = PLANTED(FALSE_WALK) && at->stream ? RIG_SPAN_FREE : RIG_SPAN_USED;
         visit(context, &(rig_span){RIG_SPAN_SEGMENT, at->address, at->bytes});
         visit(context, &(rig_span){kind, at->address, at->bytes});
     }

@@ -27,6 +27,8 @@ enum {
     DEADLOCK,
 };
 
+#define PLANTED(bug) (UINT64_C(1) << BUG >> (bug) == 1)
+
 #define GRAIN_BYTES UINT64_C(512)
 #define REGION_BYTES (2 * RIG_MIB)
 
@@ -92,7 +94,7 @@ static void destroy(rig_allocator *self) {
 
 static bool merge_with_next(chunk *low) {
     chunk *high = low->next;
-    bool joined = BUG == MERGE_ACROSS_REGIONS
+    bool joined = PLANTED(MERGE_ACROSS_REGIONS)
                       ? low->address + low->bytes == high->address && low->stream == high->stream
                       : high->region_bytes == 0;
     if (low->state != FREE || high->state != FREE || !joined)
@@ -107,7 +109,7 @@ static chunk *reclaim(rig_allocator *self, chunk *freed) {
     freed->state = FREE;
     self->free_bytes += freed->bytes;
     chunk *previous = freed->previous;
-    if (merge_with_next(freed) && (BUG == LOST_MERGE || BUG == LOST_MERGE_UNPROMISED))
+    if (merge_with_next(freed) && (PLANTED(LOST_MERGE) || PLANTED(LOST_MERGE_UNPROMISED)))
         return freed;
     return merge_with_next(previous) ? previous : freed;
 }
@@ -115,7 +117,7 @@ static chunk *reclaim(rig_allocator *self, chunk *freed) {
 static chunk *reclaim_if_done(rig_allocator *self, chunk *at) {
     if (at->state != WAITING || !self->target->fence_passed(self->target, at->fence))
         return at;
-    if (BUG != LOST_FENCE)
+    if (!PLANTED(LOST_FENCE))
         self->target->destroy_fence(self->target, at->fence);
     at->fence = NULL;
     return reclaim(self, at);
@@ -131,7 +133,7 @@ static void release_idle(rig_allocator *self) {
             continue;
         self->target->release(self->target, at->address, at->bytes);
         self->reserved_bytes -= at->bytes;
-        self->free_bytes -= BUG == STALE_FIGURE ? 0 : at->bytes;
+        self->free_bytes -= PLANTED(STALE_FIGURE) ? 0 : at->bytes;
         discard(at);
     }
 }
@@ -139,7 +141,7 @@ static void release_idle(rig_allocator *self) {
 static chunk *grow(rig_allocator *self, uint64_t bytes, rig_stream stream) {
     uint64_t region_bytes = rig_round_up(bytes, REGION_BYTES);
     uint64_t address = 0;
-    if (self->reserved_bytes + (BUG == LIMIT_IGNORED ? 0 : region_bytes) > self->limit_bytes ||
+    if (self->reserved_bytes + (PLANTED(LIMIT_IGNORED) ? 0 : region_bytes) > self->limit_bytes ||
         self->target->acquire(self->target, region_bytes, &address) != RIG_OK)
         return NULL;
     self->reserved_bytes += region_bytes;
@@ -154,38 +156,38 @@ static chunk *find(rig_allocator *self, uint64_t bytes, rig_stream stream) {
     for (chunk *at = self->ring.next; at != &self->ring; at = at->next) {
         at = reclaim_if_done(self, at);
         if (at->state == FREE && at->bytes >= bytes &&
-            (at->stream == stream || BUG == SHARED_BETWEEN_STREAMS))
+            (at->stream == stream || PLANTED(SHARED_BETWEEN_STREAMS)))
             return at;
     }
     chunk *fresh = grow(self, bytes, stream);
-    for (int tries = 0; !fresh && tries < 1; tries += BUG != HANG) {
+    for (int tries = 0; !fresh && tries < 1; tries += !PLANTED(HANG)) {
         release_idle(self);
         fresh = grow(self, bytes, stream);
     }
-    if (!fresh && BUG == EXIT)
+    if (!fresh && PLANTED(EXIT))
         exit(EXIT_SUCCESS);
     return fresh;
 }
 
 static uint64_t block_bytes(uint64_t bytes) {
-    if (BUG == SIZE_IN_32_BITS)
+    if (PLANTED(SIZE_IN_32_BITS))
         bytes = (uint32_t)bytes;
-    return rig_round_up(bytes ? bytes : 1, BUG == MISALIGNED && bytes < 256 ? 256 : GRAIN_BYTES);
+    return rig_round_up(bytes ? bytes : 1, PLANTED(MISALIGNED) && bytes < 256 ? 256 : GRAIN_BYTES);
 }
 
 static rig_status allocate(rig_allocator *self, uint64_t requested_bytes, const rig_origin *origin,
                            rig_block *block) {
     *block = (rig_block){0};
     if (requested_bytes == 0)
-        return BUG == ZERO_REFUSED ? RIG_OUT_OF_MEMORY : RIG_OK;
+        return PLANTED(ZERO_REFUSED) ? RIG_OUT_OF_MEMORY : RIG_OK;
     uint64_t bytes = block_bytes(requested_bytes);
     pthread_mutex_lock(&self->lock);
     chunk *fit = find(self, bytes, origin->stream);
-    if (!fit && BUG == DEADLOCK)
+    if (!fit && PLANTED(DEADLOCK))
         return RIG_OUT_OF_MEMORY;
     if (fit && fit->bytes > bytes) {
         uint64_t rest_bytes = fit->bytes - bytes;
-        uint64_t slip = BUG == SPLIT_OFF_BY_ONE && rest_bytes < bytes ? GRAIN_BYTES : 0;
+        uint64_t slip = PLANTED(SPLIT_OFF_BY_ONE) && rest_bytes < bytes ? GRAIN_BYTES : 0;
         add_after(fit, (chunk){.address = fit->address + bytes - slip,
                                .bytes = rest_bytes,
                                .stream = fit->stream});
@@ -204,19 +206,19 @@ static rig_status allocate(rig_allocator *self, uint64_t requested_bytes, const 
 static void free_block(rig_allocator *self, const rig_block *block, const rig_origin *origin) {
     (void)origin;
     chunk *freed = block->handle;
-    if (BUG != CRASH && block->bytes == 0)
+    if (!PLANTED(CRASH) && block->bytes == 0)
         return;
-    if (BUG != RACE)
+    if (!PLANTED(RACE))
         pthread_mutex_lock(&self->lock);
-    if (BUG == HEADER_IN_BLOCK && freed->region_bytes == 0)
+    if (PLANTED(HEADER_IN_BLOCK) && freed->region_bytes == 0)
         memset((char *)freed->address - sizeof(uint64_t), 0, sizeof(uint64_t));
-    if (freed->other_stream != freed->stream && BUG != EARLY_REUSE) {
+    if (freed->other_stream != freed->stream && !PLANTED(EARLY_REUSE)) {
         freed->state = WAITING;
         freed->fence = self->target->record_fence(self->target, freed->other_stream);
     } else {
         reclaim(self, freed);
     }
-    if (BUG != RACE)
+    if (!PLANTED(RACE))
         pthread_mutex_unlock(&self->lock);
 }
 
@@ -242,8 +244,8 @@ static const rig_allocator_table table = {
     .name = "regions",
     .summary = "first fit, with a planted bug",
     .flags = RIG_THREAD_SAFE | RIG_APPLIES_LIMIT |
-             (BUG == LOST_MERGE_UNPROMISED ? 0 : RIG_FLUSH_RETURNS_ALL) |
-             (BUG == HEADER_IN_BLOCK ? RIG_NEEDS_HOST_MEMORY : 0),
+             (PLANTED(LOST_MERGE_UNPROMISED) ? 0 : RIG_FLUSH_RETURNS_ALL) |
+             (PLANTED(HEADER_IN_BLOCK) ? RIG_NEEDS_HOST_MEMORY : 0),
     .alignment_bytes = GRAIN_BYTES,
     .create = create,
     .destroy = destroy,
