@@ -52,6 +52,8 @@ typedef struct rig_pool {
     bool kept;           /* A flush does not release it, so all its free bytes are stranded. */
     rig_chunk *unmapped; /* The holes in its ranges, by address, linked by `left` and `right`. */
     rig_best_fit *holes; /* If it is set, they are in this index instead. */
+    struct rig_pool *next_listed; /* These two are for a list of the policy's own. */
+    bool listed;
     rig_best_fit index;
     rig_chunk *by_address; /* The address tree of a policy that uses one in place of `index`. */
 } rig_pool;

@@ -52,6 +52,7 @@ rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
         return RIG_NO_HOST_MEMORY;
     rig_heap *heap = &torch->heap;
     rig_pool *pool = segment->small ? &lane->small : &lane->large;
+    torch_mark_unflushed(torch, pool);
     rig_chunk *rest = NULL;
     rig_status status = segment->range_address
                             ? restore_pages(torch, pool, segment, &rest)

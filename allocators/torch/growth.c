@@ -45,6 +45,7 @@ static rig_status expand(rig_allocator *torch, rig_pool *pool, uint64_t bytes, r
     if (bytes > torch->heap.target->device_bytes || bytes > LARGEST_PAGED_REQUEST_BYTES)
         return RIG_OUT_OF_MEMORY;
     rig_status status = RIG_OK;
+    torch_mark_unflushed(torch, pool); /* A failure halfway leaves pages mapped. */
     rig_chunk *chunk = find_room(pool, bytes);
     if (!chunk)
         status = torch_add_range(torch, pool, bytes <= TORCH_SMALL_REQUEST_BYTES, &chunk);
@@ -144,9 +145,9 @@ void torch_flush(rig_allocator *torch) {
     rig_pending_collect(&torch->pending, true, torch_reclaim, torch);
     if (torch->settings.expandable)
         torch->heap.target->synchronize(torch->heap.target);
-    for (torch_lane *lane = torch->lanes; lane; lane = lane->next) {
-        flush_pool(torch, &lane->large);
-        flush_pool(torch, &lane->small);
+    for (; torch->unflushed; torch->unflushed = torch->unflushed->next_listed) {
+        torch->unflushed->listed = false;
+        flush_pool(torch, torch->unflushed);
     }
 }
 

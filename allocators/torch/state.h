@@ -22,6 +22,7 @@ struct rig_allocator {
     rig_pending pending;
     torch_settings settings;
     torch_lane *lanes;
+    rig_pool *unflushed; /* The pools that may have gained idle memory since the last flush. */
     uint64_t limit_bytes;
     rig_status (*on_miss)(void *context);
     void *context;
@@ -42,6 +43,15 @@ void torch_flush(rig_allocator *torch);
 rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
                          const rig_saved_block *saved, size_t count, rig_block *blocks);
 void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes);
+
+/* Spares a flush from visiting every stream. */
+static inline void torch_mark_unflushed(rig_allocator *torch, rig_pool *pool) {
+    if (RIG_LIKELY(pool->listed))
+        return;
+    pool->listed = true;
+    pool->next_listed = torch->unflushed;
+    torch->unflushed = pool;
+}
 
 /* Says whether a block of `bytes` is cut off a chunk that would have `spare_bytes` left. */
 static inline bool torch_splits(const torch_settings *settings, uint64_t bytes,

@@ -144,6 +144,7 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
 }
 
 void torch_reclaim(rig_allocator *torch, rig_chunk *chunk) {
+    torch_mark_unflushed(torch, chunk->pool);
     rig_heap_free(&torch->heap, chunk)->stamp = torch->searches;
 }
 
@@ -167,6 +168,8 @@ static void retire_pool(rig_allocator *torch, uint32_t pool_id) {
         if (lane->pool_id == pool_id) {
             rig_heap_keep_pool(&torch->heap, &lane->small, false);
             rig_heap_keep_pool(&torch->heap, &lane->large, false);
+            torch_mark_unflushed(torch, &lane->small);
+            torch_mark_unflushed(torch, &lane->large);
         }
     }
 }
