@@ -196,10 +196,6 @@ static bool evaluate_speed(const rig_job *job, double *events_per_second, rig_en
     return succeeded;
 }
 
-bool rig_evaluate_speed(const rig_job *job, double *events_per_second, GError **error) {
-    return evaluate_speed(job, events_per_second, &(rig_ending){0}, error);
-}
-
 bool rig_evaluate(const rig_job *job, rig_evaluation *evaluation, GError **error) {
     return rig_evaluate_memory(job, evaluation, error) &&
            (evaluation->ending.kind != RIG_FINISHED ||

@@ -35,11 +35,8 @@ bool rig_require_history(const rig_trace *trace, GError **error);
 /* Fills in all but the speed. */
 bool rig_evaluate_memory(const rig_job *job, rig_evaluation *evaluation, GError **error);
 
-/* Times allocations plus frees: the median of a few warm passes, or one cold pass of a long trace.
- * NaN if the allocator crashes. */
-bool rig_evaluate_speed(const rig_job *job, double *events_per_second, GError **error);
-
-/* Both of the above. A crash in either is in the evaluation. */
+/* The same, and times allocations plus frees: the median of a few warm passes, or one cold pass of
+ * a long trace. A crash in either part is in the evaluation. */
 bool rig_evaluate(const rig_job *job, rig_evaluation *evaluation, GError **error);
 
 /* Counts the allocations and frees among the first `end` events. */
