@@ -26,6 +26,11 @@ void rig_output_remove_drafts(void) {
     }
 }
 
+bool rig_output_is_standard(const char *path) {
+    static const char *const names[] = {"-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", NULL};
+    return g_strv_contains(names, path);
+}
+
 static bool cannot_write(const char *path, int reason, GError **error) {
     bool mistyped = reason == ENOENT || reason == ENOTDIR || reason == EISDIR;
     g_set_error(error, RIG_ERROR, mistyped ? RIG_ERROR_INPUT : RIG_ERROR_ENVIRONMENT,
@@ -53,7 +58,7 @@ bool rig_output_open(rig_output *output, const char *path, GError **error) {
     *output = (rig_output){.path = g_strdup(path)};
     struct stat status;
     bool exists = stat(path, &status) == 0;
-    if (strcmp(path, "-") == 0)
+    if (rig_output_is_standard(path))
         output->stream = stdout;
     else if (exists && !S_ISREG(status.st_mode))
         output->stream = fopen(path, "we");
@@ -97,7 +102,7 @@ bool rig_output_write_text(const char *path, const char *text, GError **error) {
 }
 
 bool rig_output_check(const char *path, const char *const *inputs, GError **error) {
-    if (!path || strcmp(path, "-") == 0)
+    if (!path || rig_output_is_standard(path))
         return true;
     struct stat written;
     bool exists = stat(path, &written) == 0;

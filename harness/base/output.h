@@ -13,7 +13,10 @@ typedef struct {
     char *final_path; /* `path`, with symbolic links followed. */
 } rig_output;
 
-/* Starts a draft beside `path`. Standard output ("-"), devices and pipes are written directly. */
+/* Says whether `path` is "-", or one of the system's names for standard output. */
+bool rig_output_is_standard(const char *path);
+
+/* Starts a draft beside `path`. Standard output, devices and pipes are written directly. */
 bool rig_output_open(rig_output *output, const char *path, GError **error);
 /* Puts the draft in its place, and closes the output. */
 bool rig_output_commit(rig_output *output, GError **error);

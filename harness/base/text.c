@@ -34,6 +34,26 @@ bool rig_parse_size(const char *text, uint64_t *bytes, GError **error) {
     return true;
 }
 
+/* Refuses a bare number from `low` to below `high`. */
+static bool parse_with_unit(const char *text, uint64_t low, uint64_t high, uint64_t *bytes,
+                            GError **error) {
+    enum { LARGEST_CARD_GIB = 300 };
+    if (!rig_parse_size(text, bytes, error))
+        return false;
+    return *bytes < low || *bytes >= high || strpbrk(text, "bBkKmMgG") ||
+           rig_bad_input(error,
+                         "'%s' has no unit; write %" PRIu64 "%s, or %" PRIu64 "B if you mean bytes",
+                         text, *bytes, *bytes < LARGEST_CARD_GIB ? "GiB" : "MiB", *bytes);
+}
+
+bool rig_parse_limit(const char *text, uint64_t *bytes, GError **error) {
+    return parse_with_unit(text, 2, RIG_KIB, bytes, error);
+}
+
+bool rig_parse_card_size(const char *text, uint64_t *bytes, GError **error) {
+    return parse_with_unit(text, 1, RIG_MIB, bytes, error);
+}
+
 G_GNUC_PRINTF(1, 2) static rig_short_text format(const char *pattern, ...) {
     rig_short_text result;
     va_list arguments;

@@ -11,6 +11,10 @@ typedef struct {
 
 /* Reads "512", "24GiB", "31.75 GiB" or "80G". Every unit is a power of 1024, as on a GPU's box. */
 bool rig_parse_size(const char *text, uint64_t *bytes, GError **error);
+/* The same, but each refuses a number whose unit must have been forgotten, such as "24"; "24B" is
+ * taken at its word. A cap of 0 or 1 stands for no memory at all. */
+bool rig_parse_limit(const char *text, uint64_t *bytes, GError **error);
+bool rig_parse_card_size(const char *text, uint64_t *bytes, GError **error);
 
 /* "512 B", "20.0 MiB", "3.71 GiB", or "-" for RIG_UNKNOWN. */
 rig_short_text rig_size_text(uint64_t bytes);

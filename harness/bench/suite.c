@@ -145,7 +145,7 @@ static bool read_trace(rig_suite *suite, const cJSON *entry, void *unused, GErro
     const char *name = entry_name(entry, rules, error);
     const char *limit = keep_scalar(suite, rig_json_at(entry, "limit"));
     uint64_t limit_bytes = RIG_UNKNOWN;
-    if (!name || (limit && !rig_parse_size(limit, &limit_bytes, error)))
+    if (!name || (limit && !rig_parse_limit(limit, &limit_bytes, error)))
         return false;
     unsigned first = suite->traces->len;
     if (strcmp(name, "recordings") == 0)

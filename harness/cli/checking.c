@@ -83,7 +83,7 @@ static void append_word(GString *command, const char *word) {
 }
 
 static void append_size(GString *command, const char *option, uint64_t bytes) {
-    static const char *const units[] = {"", "KiB", "MiB", "GiB"};
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
     size_t unit = 0;
     for (; bytes && bytes % RIG_KIB == 0 && unit + 1 < G_N_ELEMENTS(units); unit++)
         bytes /= RIG_KIB;

@@ -1,15 +1,21 @@
 #include "cli/shared.h"
 
-#include "base/output.h"
 #include "base/text.h"
 #include "catalogue/resolve.h"
 #include "cli/terminal.h"
 
 rig_shared_arguments rig_arguments;
 
+#define FORCE_OPTION                                                                               \
+    RIG_FLAG_OPTION("force", 0, &rig_arguments.force,                                              \
+                    "Let an output replace a file of another kind")
+
+const GOptionEntry rig_force_options[] = {FORCE_OPTION, {0}};
+
 const GOptionEntry rig_json_options[] = {
     RIG_VALUE_OPTION("json", 0, &rig_arguments.json, "FILE",
                      "Write JSON too; with -, write only JSON to standard output"),
+    FORCE_OPTION,
     {0},
 };
 
@@ -42,8 +48,13 @@ const GOptionEntry rig_bounds_options[] = {
     {0},
 };
 
+static bool read_size(__typeof__(rig_parse_size) *parse, const char *option, const char *text,
+                      uint64_t *bytes, GError **error) {
+    return !text || parse(text, bytes, error) || rig_failed_at(error, "%s: ", option);
+}
+
 bool rig_size_argument(const char *option, const char *text, uint64_t *bytes, GError **error) {
-    return !text || rig_parse_size(text, bytes, error) || rig_failed_at(error, "%s: ", option);
+    return read_size(rig_parse_size, option, text, bytes, error);
 }
 
 bool rig_count_argument(const char *option, const char *text, uint64_t *count, GError **error) {
@@ -55,10 +66,12 @@ bool rig_bounds_arguments(rig_bounds_request *request, GError **error) {
     *request = RIG_NOTHING_REQUESTED;
     if (rig_arguments.overhead && !rig_arguments.gpu_memory)
         return rig_bad_input(error, "--overhead is a part of the card, so it needs --gpu-memory");
-    return rig_size_argument("--limit", rig_arguments.limit, &request->limit_bytes, error) &&
-           rig_size_argument("--gpu-memory", rig_arguments.gpu_memory, &request->gpu_memory_bytes,
-                             error) &&
-           rig_size_argument("--overhead", rig_arguments.overhead, &request->overhead_bytes, error);
+    return read_size(rig_parse_limit, "--limit", rig_arguments.limit, &request->limit_bytes,
+                     error) &&
+           read_size(rig_parse_card_size, "--gpu-memory", rig_arguments.gpu_memory,
+                     &request->gpu_memory_bytes, error) &&
+           read_size(rig_parse_card_size, "--overhead", rig_arguments.overhead,
+                     &request->overhead_bytes, error);
 }
 
 rig_target_spec *rig_target_argument(GError **error) {
@@ -170,10 +183,6 @@ bool rig_visit_traces(const char *const *operands, bool need_history, rig_trace_
         }
     }
     return true;
-}
-
-bool rig_check_json_argument(const char *const *operands, GError **error) {
-    return rig_output_check(rig_arguments.json, operands, error);
 }
 
 bool rig_shows_text(void) {

@@ -3,12 +3,14 @@
 #define ALLOCRIG_CLI_SHARED_H
 
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "replay/replay.h"
 #include "results/json.h"
 
 /* Strings are NULL where the option was not given. */
 typedef struct {
     char *json;
+    gboolean force;
     char *device, *label;
     char **allocators;
     char *target, *gpu;
@@ -17,7 +19,8 @@ typedef struct {
 
 extern rig_shared_arguments rig_arguments;
 
-extern const GOptionEntry rig_json_options[];      /* --json */
+extern const GOptionEntry rig_json_options[];      /* --json, --force */
+extern const GOptionEntry rig_force_options[];     /* --force, for a command with no --json */
 extern const GOptionEntry rig_trace_options[];     /* --device, --label */
 extern const GOptionEntry rig_allocator_options[]; /* -a */
 extern const GOptionEntry rig_target_options[];    /* -t, --gpu */
@@ -58,8 +61,6 @@ typedef bool rig_trace_visitor(const rig_trace *trace, void *context, GError **e
 bool rig_visit_traces(const char *const *operands, bool need_history, rig_trace_visitor *visit,
                       void *context, GError **error);
 
-/* Call before the long work: checks that --json can be written, and is none of the operands. */
-bool rig_check_json_argument(const char *const *operands, GError **error);
 /* Text for people is printed unless `--json -` has standard output. */
 bool rig_shows_text(void);
 bool rig_show(const char *text, GError **error);

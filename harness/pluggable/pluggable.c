@@ -39,7 +39,7 @@ static bool choose(const char *allocator, const char *limit, GError **error) {
     if (process.end)
         return rig_bad_input(error, "allocator %s is already in use", process.spec->text);
     uint64_t limit_bytes = RIG_UNLIMITED;
-    if (limit && !rig_parse_size(limit, &limit_bytes, error))
+    if (limit && !rig_parse_limit(limit, &limit_bytes, error))
         return rig_failed_at(error, "limit: ");
     g_autoptr(rig_allocator_spec) spec = rig_allocator_spec_parse(allocator, error);
     if (!spec || !rig_gpu_accepts(spec, error))

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/output.h"
 #include "bench/plan.h"
-#include "cli/outputs.h"
 #include "cli/shard.h"
 #include "cli/shared.h"
 #include "cli/terminal.h"
@@ -100,15 +99,20 @@ static bool check_outputs(bench_state *state, const rig_suite *suite, GError **e
     for (unsigned i = 0; i < suite->traces->len; i++)
         inputs[i] = g_array_index(suite->traces, rig_suite_trace, i).argument;
     inputs[suite->traces->len] = suite->path;
-    const char *paths[] = {rig_arguments.json, arguments.github_action, arguments.bencher,
-                           state->runner.out_path, state->runner.display_format ? "-" : NULL};
-    return rig_check_outputs(paths, G_N_ELEMENTS(paths), inputs, &state->quiet, error);
+    const rig_destination outputs[] = {
+        {arguments.github_action, RIG_FILE_GITHUB_ACTION},
+        {arguments.bencher, RIG_FILE_BENCHER},
+        {state->runner.out_path, RIG_FILE_GBENCH},
+        {state->runner.display_format ? "-" : NULL, RIG_FILE_GBENCH},
+    };
+    state->quiet = rig_takes_standard_output(outputs, G_N_ELEMENTS(outputs));
+    return rig_check_destinations(outputs, G_N_ELEMENTS(outputs), inputs, error);
 }
 
 /* A file can be replaced as results come. A pipe or a terminal gets them once, at the end. */
 static bool is_due(const char *path, bool finished) {
     struct stat status;
-    return path && (finished || (strcmp(path, "-") != 0 &&
+    return path && (finished || (!rig_output_is_standard(path) &&
                                  (stat(path, &status) != 0 || S_ISREG(status.st_mode))));
 }
 

@@ -1,4 +1,3 @@
-#include "base/output.h"
 #include "cli/shared.h"
 #include "trace/format.h"
 #include "trace/restack.h"
@@ -93,7 +92,7 @@ static bool convert(const char *const *operands, GError **error) {
     if (!check_arguments(&window, error))
         return false;
     const rig_format *format = rig_output_format(arguments.to, arguments.output, error);
-    if (!format || !rig_output_check(arguments.output, operands, error))
+    if (!format || !rig_check_trace_destination(arguments.output, format, operands, error))
         return false;
     g_autoptr(GPtrArray) traces = rig_load_operand(operands[0], error);
     if (!traces)
@@ -121,6 +120,6 @@ const rig_command rig_convert_command = {
         "  allocrig convert snapshot.pickle --steps 10:20 --anonymize -o report.csv.gz\n",
     .min_operands = 1,
     .max_operands = 1,
-    .options = {options, rig_trace_options},
+    .options = {options, rig_trace_options, rig_force_options},
     .run = run,
 };

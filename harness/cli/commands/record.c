@@ -1,5 +1,4 @@
 #include "record/record.h"
-#include "base/output.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "cli/shared.h"
@@ -25,8 +24,7 @@ static bool check_output(const char *const *command, GError **error) {
     if (!arguments.outputs || arguments.outputs[1])
         return rig_bad_input(error, "give -o once, and put -- before the command:\n"
                                     "allocrig record -o app.rig -- COMMAND...");
-    return rig_output_format(NULL, arguments.outputs[0], error) &&
-           rig_output_check(arguments.outputs[0], command, error);
+    return rig_check_trace_destination(arguments.outputs[0], NULL, command, error);
 }
 
 static void warn_of_short_logs(const rig_process *processes, size_t count) {
@@ -93,6 +91,6 @@ const rig_command rig_record_command = {
         "  allocrig run cc.rig --device 0 -t cpu -a glibc -a jemalloc\n",
     .min_operands = 1,
     .max_operands = G_MAXUINT,
-    .options = {options},
+    .options = {options, rig_force_options},
     .run = record,
 };

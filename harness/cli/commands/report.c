@@ -1,5 +1,4 @@
 #include "base/input.h"
-#include "base/output.h"
 #include "cli/shared.h"
 #include "report/page/page.h"
 #include "results/results.h"
@@ -85,7 +84,8 @@ static int run(const char *const *operands, GError **error) {
     g_ptr_array_add(traces, NULL);
     g_autoptr(cJSON) page = rig_page_new();
     g_auto(GStrv) files = rig_results_files(operands, error);
-    return files && rig_output_check(output_argument, (const char *const *)files, error) &&
+    const rig_destination output = {output_argument, RIG_FILE_PAGE};
+    return files && rig_check_destinations(&output, 1, (const char *const *)files, error) &&
                    add_results(page, results, error) &&
                    add_traces(page, (const char *const *)traces->pdata, error) &&
                    rig_page_write(page, output_argument, error)
@@ -105,6 +105,6 @@ const rig_command rig_report_command = {
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {options, rig_allocator_options, rig_target_options, rig_bounds_options,
-                rig_trace_options},
+                rig_trace_options, rig_force_options},
     .run = run,
 };

@@ -1,5 +1,4 @@
 #include "cli/checking.h"
-#include "cli/outputs.h"
 #include "cli/shard.h"
 #include "cli/shared.h"
 #include "report/export/export.h"
@@ -68,11 +67,10 @@ static bool run_trace(const rig_trace *trace, void *context, GError **error) {
 
 /* Finds any slip in the options before the first trace is read. */
 static bool check_arguments(run_state *state, const char *const *operands, GError **error) {
-    const char *outputs[] = {rig_arguments.json, export_argument};
-    bool unused = false;
     g_autoptr(GPtrArray) allocators = rig_allocator_arguments(NULL, state->target, error);
     return allocators && rig_bounds_arguments(&state->bounds, error) &&
-           rig_check_outputs(outputs, G_N_ELEMENTS(outputs), operands, &unused, error);
+           rig_check_destinations(&(rig_destination){export_argument, RIG_FILE_EXPORT}, 1, operands,
+                                  error);
 }
 
 static int run(const char *const *operands, GError **error) {

@@ -100,7 +100,8 @@ static bool save_trace(rig_stress_row *row, GError **error) {
     row->path = choose_path(row, failed ? rig_finding_name(found->finding.kind) : "waste",
                             trace->summary.hash);
     row->command = rig_replay_command(&found->trial, row->path, failed);
-    return rig_write_file(row->path, &rig_csv_format, (const rig_trace *[]){trace}, 1, error);
+    return rig_check_trace_destination(row->path, &rig_csv_format, NULL, error) &&
+           rig_write_file(row->path, &rig_csv_format, (const rig_trace *[]){trace}, 1, error);
 }
 
 static void clear_row(void *data) {

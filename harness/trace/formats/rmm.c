@@ -187,7 +187,11 @@ static bool write_log(const rig_trace *const *traces, G_GNUC_UNUSED size_t count
     if (!pointers || !origins)
         return rig_no_memory(error);
     bool recorded = addresses_name_blocks(trace, pointers);
-    fputs("Thread,Time,Action,Pointer,Size,Stream\n", stream);
+    /* With real threads, only the return tells this log from RMM's, which no output may replace. */
+    bool real_threads = false;
+    for (size_t i = 0; i < trace->origin_names.count; i++)
+        real_threads |= trace->origin_names.items[i].thread != 0;
+    fprintf(stream, "Thread,Time,Action,Pointer,Size,Stream%s\n", real_threads ? "\r" : "");
     for (size_t i = 0, allocation = 0; i < trace->events.count; i++) {
         const rig_event *event = &trace->events.items[i];
         uint64_t *pointer = &pointers[event->slot];

@@ -1,0 +1,162 @@
+#include "cli/file_kind.h"
+
+#include <zlib.h>
+
+enum { HEAD_BYTES = 64 << 10 };
+
+/* `text` ends with a NUL, and may hold others. */
+typedef struct {
+    char text[HEAD_BYTES + 1];
+    size_t length;
+} file_head;
+
+static bool search(const file_head *head, const char *pattern, GMatchInfo **match) {
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+    return g_regex_match_full(regex, head->text, (gssize)head->length, 0, 0, match, NULL);
+}
+
+static uint64_t number_in(const GMatchInfo *match, int group) {
+    g_autofree char *digits = g_match_info_fetch(match, group);
+    return g_ascii_strtoull(digits, NULL, 10);
+}
+
+/* We number each device's blocks from 0, and repeat a block's size in bytes where it is freed. */
+static bool has_our_csv_rows(const file_head *head) {
+    if (search(head, "\n(#|\r?\n|(alloc|free),(?!\\d+,\\d+[,\r\n])[^\n]*\n)", NULL))
+        return false;
+    g_autoptr(GMatchInfo) row = NULL;
+    search(head, "\n(?:alloc|inherit|outside),(\\d+),", &row);
+    for (uint64_t next = 0; g_match_info_matches(row); g_match_info_next(row, NULL)) {
+        uint64_t id = number_in(row, 1);
+        if (id != 0 && id != next)
+            return false;
+        next = id + 1;
+    }
+    return true;
+}
+
+/* We number buffers from 0, and each one starts after the one before. */
+static bool has_our_minimalloc_rows(const file_head *head) {
+    if (search(head, "\n(?!\\d+(,\\d+){3,4}\n)[^\n]*\n", NULL))
+        return false;
+    g_autoptr(GMatchInfo) row = NULL;
+    search(head, "\n(\\d+),(\\d+),", &row);
+    for (uint64_t id = 0, earliest = 0; g_match_info_matches(row); g_match_info_next(row, NULL)) {
+        if (number_in(row, 1) != id++ || number_in(row, 2) < earliest)
+            return false;
+        earliest = number_in(row, 2) + 1;
+    }
+    return true;
+}
+
+/* JSON is matched whatever its white space, as a baseline may have been through a formatter. */
+#define SPACE "\\s*"
+#define KEY(name) SPACE "\"" name "\"" SPACE ":" SPACE
+#define RMM_ROW "\\d\\d:\\d\\d:\\d\\d\\.\\d{6},[a-z ]+,0x[0-9a-f]+,\\d+,(0|0x[1-9a-f][0-9a-f]*)\n"
+
+static const struct {
+    const char *description;
+    const char *opening; /* A regular expression. */
+    const char *format;  /* For a trace, the name of its format. */
+    bool (*confirms)(const file_head *head);
+} kinds[RIG_FILE_KINDS] = {
+    [RIG_FILE_RESULTS] = {"a JSON result of allocrig",
+                          "^" SPACE "\\{(" KEY("schema") "\\d+,)?" KEY("context") "\\{[^{]*" KEY(
+                              "command") "\"[^{]*" KEY("host")},
+    [RIG_FILE_PAGE] = {"a page of allocrig report",
+                       "^<!doctype html>.{0,999}<title>allocrig report</title>"},
+    [RIG_FILE_MARKDOWN] = {"a comment from allocrig compare", "^### allocrig: "},
+    [RIG_FILE_JUNIT] = {"JUnit XML from allocrig compare",
+                        "^<\\?xml[^>]*>\\s*<testsuites>\\s*<testsuite name=\"allocrig\""},
+    [RIG_FILE_GITHUB_ACTION] = {"input for github-action-benchmark",
+                                "^\\[(\\]\n$|\\{" KEY("name") "[^\n]*" KEY("unit") ")"},
+    [RIG_FILE_BENCHER] = {"input for Bencher",
+                          "^\\{\n(\\}\n$|\t\"[^\n]*\\{" KEY("[a-z0-9-]+") "\\{" KEY("value") ")"},
+    [RIG_FILE_GBENCH] = {"a report of Google Benchmark",
+                         "^(\\{" KEY("context") "\\{" KEY("date") "|name,iterations,real_time,"
+                                                                  "|-+\nBenchmark +Time )"},
+    /* Python's pickler gives the dictionary the first place in its memo, not the first key. */
+    [RIG_FILE_EXPORT] = {"a replay that allocrig exported",
+                         "^(\\x80\\x02\\}\\(X\\x0d\\x00{3}device_tracesr\\x00{4}\\]\\("
+                         "|\\{\"traceEvents\":\\[\n(\n\\]\\}|[^\n]* \\(simulated\\)\"\\}\\},?)\n)"},
+    [RIG_FILE_RIG] = {"a .rig trace", NULL, "rig"},
+    [RIG_FILE_CSV] = {"a CSV trace that allocrig wrote", "^op,id,bytes[a-z_,]*\r?\n", "csv",
+                      has_our_csv_rows},
+    /* RMM has no thread 0. Where we write real threads, the header alone ends with a return. */
+    [RIG_FILE_RMM] = {"an RMM log that allocrig wrote",
+                      "^Thread,Time,Action,Pointer,Size,Stream((\n0|\r\n\\d+)," RMM_ROW "|\r?\n$)",
+                      "rmm"},
+    [RIG_FILE_MINIMALLOC] = {"a MiniMalloc problem that allocrig wrote",
+                             "^id,lower,upper,size(,alignment)?\n", "minimalloc",
+                             has_our_minimalloc_rows},
+};
+
+rig_file_kind rig_file_kind_of_format(const rig_format *format) {
+    for (rig_file_kind kind = 0; kind < RIG_FILE_KINDS; kind++) {
+        if (g_strcmp0(kinds[kind].format, format->name) == 0)
+            return kind;
+    }
+    g_return_val_if_reached(RIG_FILE_OTHER);
+}
+
+static bool is_of_format(const file_head *head, const rig_format *format) {
+    return head->length && format->recognises((const uint8_t *)head->text, head->length);
+}
+
+static rig_file_kind kind_of(const file_head *head) {
+    for (rig_file_kind kind = 0; kind < RIG_FILE_KINDS; kind++) {
+        if (kinds[kind].opening && search(head, kinds[kind].opening, NULL) &&
+            (!kinds[kind].confirms || kinds[kind].confirms(head)))
+            return kind;
+    }
+    return is_of_format(head, &rig_rig_format) ? RIG_FILE_RIG : RIG_FILE_OTHER;
+}
+
+static const char *describe_other(const file_head *head) {
+    static const char *const known[][2] = {
+        {"^\\x80[\\x02-\\x05]", "a pickle that allocrig did not write, such as a PyTorch snapshot"},
+        {"^\\x7fELF", "a program or a shared library, such as a plugin"},
+        {"^(PK\\x03\\x04|\\xfd7zXZ|\\x28\\xb5\\x2f\\xfd|BZh|.{257}ustar)", "an archive"},
+        {"^version https://git-lfs", "a Git LFS pointer"},
+        {"(?i)^\\s*<(!doctype )?html", "an HTML page that allocrig did not write"},
+        {"^\\s*[[{].*\"(traceEvents|ph)\"", "a profiler trace that allocrig did not write"},
+        {"^\\s*[[{].*\"(segments|device_traces)\"", "a PyTorch snapshot, as JSON"},
+        {"^\\s*[[{]", "JSON that allocrig did not write"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
+        if (search(head, known[i][0], NULL))
+            return known[i][1];
+    }
+    static const char *const tables[][2] = {
+        {"csv", "a CSV trace that allocrig did not write"},
+        {"rmm", "an RMM log that allocrig did not write"},
+        {"minimalloc", "a MiniMalloc problem that allocrig did not write"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        if (is_of_format(head, rig_output_format(tables[i][0], NULL, NULL)))
+            return tables[i][1];
+    }
+    return memchr(head->text, '\0', head->length) ? "binary data that allocrig did not write"
+                                                  : "text that allocrig did not write";
+}
+
+/* Not through rig_input, which also opens archives: replacing one would lose its other files. */
+static bool read_head(const char *path, file_head *head) {
+    gzFile file = gzopen(path, "rbe");
+    if (!file)
+        return false;
+    int length = gzread(file, head->text, HEAD_BYTES);
+    gzclose(file);
+    head->length = (size_t)MAX(length, 0);
+    return length >= 0;
+}
+
+rig_file_kind rig_identify_file(const char *path, const char **description) {
+    g_autofree file_head *head = g_new0(file_head, 1);
+    *description = "a file that cannot be read";
+    if (!read_head(path, head))
+        return RIG_FILE_OTHER;
+    rig_file_kind kind = kind_of(head);
+    *description = kind == RIG_FILE_OTHER ? describe_other(head) : kinds[kind].description;
+    return kind;
+}
