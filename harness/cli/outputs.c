@@ -45,7 +45,7 @@ bool rig_check_destinations(const rig_destination *others, size_t count, const c
             !check_one(&others[i], inputs, error))
             return false;
     }
-    return check_one(&(rig_destination){rig_arguments.json, RIG_FILE_RESULTS}, inputs, error);
+    return check_one(&(rig_destination){rig_arguments.json, RIG_OUTPUT_RESULTS}, inputs, error);
 }
 
 bool rig_check_json_argument(const char *const *inputs, GError **error) {
@@ -58,7 +58,7 @@ bool rig_check_trace_destination(const char *path, const rig_format *format,
         return rig_check_json_argument(inputs, error);
     format = format ? format : rig_output_format(NULL, path, error);
     return format &&
-           rig_check_destinations(&(rig_destination){path, rig_file_kind_of_format(format)}, 1,
+           rig_check_destinations(&(rig_destination){path, rig_output_kind_of_format(format)}, 1,
                                   inputs, error);
 }
 
@@ -72,7 +72,7 @@ bool rig_takes_standard_output(const rig_destination *others, size_t count) {
 bool rig_check_outputs(const char *const *paths, size_t count, const char *const *inputs,
                        bool *quiet, GError **error) {
     (void)count;
-    const rig_destination outputs[] = {{paths[1], RIG_FILE_MARKDOWN}, {paths[2], RIG_FILE_JUNIT}};
+    const rig_destination outputs[] = {{paths[1], RIG_OUTPUT_MARKDOWN}, {paths[2], RIG_OUTPUT_JUNIT}};
     *quiet = rig_takes_standard_output(outputs, G_N_ELEMENTS(outputs));
     return rig_check_destinations(outputs, G_N_ELEMENTS(outputs), inputs, error);
 }

@@ -2,11 +2,11 @@
 #ifndef ALLOCRIG_CLI_OUTPUTS_H
 #define ALLOCRIG_CLI_OUTPUTS_H
 
-#include "cli/file_kind.h"
+#include "cli/output_kind.h"
 
 typedef struct {
     const char *path; /* NULL if it was not asked for. */
-    rig_file_kind kind;
+    rig_output_kind kind;
 } rig_destination;
 
 /* Checks --json and each of `others`: it can be written, is none of the `inputs`, which end with

@@ -100,10 +100,10 @@ static bool check_outputs(bench_state *state, const rig_suite *suite, GError **e
         inputs[i] = g_array_index(suite->traces, rig_suite_trace, i).argument;
     inputs[suite->traces->len] = suite->path;
     const rig_destination outputs[] = {
-        {arguments.github_action, RIG_FILE_GITHUB_ACTION},
-        {arguments.bencher, RIG_FILE_BENCHER},
-        {state->runner.out_path, RIG_FILE_GBENCH},
-        {state->runner.display_format ? "-" : NULL, RIG_FILE_GBENCH},
+        {arguments.github_action, RIG_OUTPUT_GITHUB_ACTION},
+        {arguments.bencher, RIG_OUTPUT_BENCHER},
+        {state->runner.out_path, RIG_OUTPUT_GBENCH},
+        {state->runner.display_format ? "-" : NULL, RIG_OUTPUT_GBENCH},
     };
     state->quiet = rig_takes_standard_output(outputs, G_N_ELEMENTS(outputs));
     return rig_check_destinations(outputs, G_N_ELEMENTS(outputs), inputs, error);

@@ -84,7 +84,7 @@ static int run(const char *const *operands, GError **error) {
     g_ptr_array_add(traces, NULL);
     g_autoptr(cJSON) page = rig_page_new();
     g_auto(GStrv) files = rig_results_files(operands, error);
-    const rig_destination output = {output_argument, RIG_FILE_PAGE};
+    const rig_destination output = {output_argument, RIG_OUTPUT_PAGE};
     return files && rig_check_destinations(&output, 1, (const char *const *)files, error) &&
                    add_results(page, results, error) &&
                    add_traces(page, (const char *const *)traces->pdata, error) &&

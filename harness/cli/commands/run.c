@@ -69,7 +69,7 @@ static bool run_trace(const rig_trace *trace, void *context, GError **error) {
 static bool check_arguments(run_state *state, const char *const *operands, GError **error) {
     g_autoptr(GPtrArray) allocators = rig_allocator_arguments(NULL, state->target, error);
     return allocators && rig_bounds_arguments(&state->bounds, error) &&
-           rig_check_destinations(&(rig_destination){export_argument, RIG_FILE_EXPORT}, 1, operands,
+           rig_check_destinations(&(rig_destination){export_argument, RIG_OUTPUT_EXPORT}, 1, operands,
                                   error);
 }
 

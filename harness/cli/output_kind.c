@@ -1,4 +1,4 @@
-#include "cli/file_kind.h"
+#include "cli/output_kind.h"
 
 #include <zlib.h>
 
@@ -59,57 +59,59 @@ static const struct {
     const char *opening; /* A regular expression. */
     const char *format;  /* For a trace, the name of its format. */
     bool (*confirms)(const file_head *head);
-} kinds[RIG_FILE_KINDS] = {
-    [RIG_FILE_RESULTS] = {"a JSON result of allocrig",
+} kinds[RIG_OUTPUT_KINDS] = {
+    [RIG_OUTPUT_RESULTS] = {"a JSON result of allocrig",
                           "^" SPACE "\\{(" KEY("schema") "\\d+,)?" KEY("context") "\\{[^{]*" KEY(
                               "command") "\"[^{]*" KEY("host")},
-    [RIG_FILE_PAGE] = {"a page of allocrig report",
+    [RIG_OUTPUT_PAGE] = {"a page of allocrig report",
                        "^<!doctype html>.{0,999}<title>allocrig report</title>"},
-    [RIG_FILE_MARKDOWN] = {"a comment from allocrig compare", "^### allocrig: "},
-    [RIG_FILE_JUNIT] = {"JUnit XML from allocrig compare",
+    [RIG_OUTPUT_MARKDOWN] = {"a comment from allocrig compare", "^### allocrig: "},
+    [RIG_OUTPUT_JUNIT] = {"JUnit XML from allocrig compare",
                         "^<\\?xml[^>]*>\\s*<testsuites>\\s*<testsuite name=\"allocrig\""},
-    [RIG_FILE_GITHUB_ACTION] = {"input for github-action-benchmark",
+    [RIG_OUTPUT_GITHUB_ACTION] = {"input for github-action-benchmark",
                                 "^\\[(\\]\n$|\\{" KEY("name") "[^\n]*" KEY("unit") ")"},
-    [RIG_FILE_BENCHER] = {"input for Bencher",
+    [RIG_OUTPUT_BENCHER] = {"input for Bencher",
                           "^\\{\n(\\}\n$|\t\"[^\n]*\\{" KEY("[a-z0-9-]+") "\\{" KEY("value") ")"},
-    [RIG_FILE_GBENCH] = {"a report of Google Benchmark",
+    [RIG_OUTPUT_GBENCH] = {"a report of Google Benchmark",
                          "^(\\{" KEY("context") "\\{" KEY("date") "|name,iterations,real_time,"
                                                                   "|-+\nBenchmark +Time )"},
     /* Python's pickler gives the dictionary the first place in its memo, not the first key. */
-    [RIG_FILE_EXPORT] = {"a replay that allocrig exported",
+    [RIG_OUTPUT_EXPORT] = {"a replay that allocrig exported",
                          "^(\\x80\\x02\\}\\(X\\x0d\\x00{3}device_tracesr\\x00{4}\\]\\("
                          "|\\{\"traceEvents\":\\[\n(\n\\]\\}|[^\n]* \\(simulated\\)\"\\}\\},?)\n)"},
-    [RIG_FILE_RIG] = {"a .rig trace", NULL, "rig"},
-    [RIG_FILE_CSV] = {"a CSV trace that allocrig wrote", "^op,id,bytes[a-z_,]*\r?\n", "csv",
+    [RIG_OUTPUT_RIG] = {"a .rig trace", NULL, "rig"},
+    [RIG_OUTPUT_CSV] = {"a CSV trace that allocrig wrote", "^op,id,bytes[a-z_,]*\r?\n", "csv",
                       has_our_csv_rows},
-    /* RMM has no thread 0. Where we write real threads, the header alone ends with a return. */
-    [RIG_FILE_RMM] = {"an RMM log that allocrig wrote",
-                      "^Thread,Time,Action,Pointer,Size,Stream((\n0|\r\n\\d+)," RMM_ROW "|\r?\n$)",
+    /* RMM never writes thread 0, or our made-up first address at midnight. Where we write real
+     * threads, the header alone ends with a return. */
+    [RIG_OUTPUT_RMM] = {"an RMM log that allocrig wrote",
+                      "^Thread,Time,Action,Pointer,Size,Stream((\n0|\r\n\\d+)," RMM_ROW "|\r?\n$"
+                      "|\n\\d+,00:00:00\\.0{6},allocate,0x100000000,)",
                       "rmm"},
-    [RIG_FILE_MINIMALLOC] = {"a MiniMalloc problem that allocrig wrote",
+    [RIG_OUTPUT_MINIMALLOC] = {"a MiniMalloc problem that allocrig wrote",
                              "^id,lower,upper,size(,alignment)?\n", "minimalloc",
                              has_our_minimalloc_rows},
 };
 
-rig_file_kind rig_file_kind_of_format(const rig_format *format) {
-    for (rig_file_kind kind = 0; kind < RIG_FILE_KINDS; kind++) {
+rig_output_kind rig_output_kind_of_format(const rig_format *format) {
+    for (rig_output_kind kind = 0; kind < RIG_OUTPUT_KINDS; kind++) {
         if (g_strcmp0(kinds[kind].format, format->name) == 0)
             return kind;
     }
-    g_return_val_if_reached(RIG_FILE_OTHER);
+    g_return_val_if_reached(RIG_OUTPUT_OTHER);
 }
 
 static bool is_of_format(const file_head *head, const rig_format *format) {
     return head->length && format->recognises((const uint8_t *)head->text, head->length);
 }
 
-static rig_file_kind kind_of(const file_head *head) {
-    for (rig_file_kind kind = 0; kind < RIG_FILE_KINDS; kind++) {
+static rig_output_kind kind_of(const file_head *head) {
+    for (rig_output_kind kind = 0; kind < RIG_OUTPUT_KINDS; kind++) {
         if (kinds[kind].opening && search(head, kinds[kind].opening, NULL) &&
             (!kinds[kind].confirms || kinds[kind].confirms(head)))
             return kind;
     }
-    return is_of_format(head, &rig_rig_format) ? RIG_FILE_RIG : RIG_FILE_OTHER;
+    return is_of_format(head, &rig_rig_format) ? RIG_OUTPUT_RIG : RIG_OUTPUT_OTHER;
 }
 
 static const char *describe_other(const file_head *head) {
@@ -151,12 +153,12 @@ static bool read_head(const char *path, file_head *head) {
     return length >= 0;
 }
 
-rig_file_kind rig_identify_file(const char *path, const char **description) {
+rig_output_kind rig_identify_file(const char *path, const char **description) {
     g_autofree file_head *head = g_new0(file_head, 1);
     *description = "a file that cannot be read";
     if (!read_head(path, head))
-        return RIG_FILE_OTHER;
-    rig_file_kind kind = kind_of(head);
-    *description = kind == RIG_FILE_OTHER ? describe_other(head) : kinds[kind].description;
+        return RIG_OUTPUT_OTHER;
+    rig_output_kind kind = kind_of(head);
+    *description = kind == RIG_OUTPUT_OTHER ? describe_other(head) : kinds[kind].description;
     return kind;
 }
