@@ -3,8 +3,8 @@
 #ifndef ALLOCRIG_STRESS_LEDGER_H
 #define ALLOCRIG_STRESS_LEDGER_H
 
+#include "base/spans.h"
 #include "stress/order.h"
-#include "stress/spans.h"
 
 #include <inttypes.h>
 

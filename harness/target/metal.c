@@ -32,7 +32,6 @@ static uint64_t working_set_bytes(uint64_t ram_bytes) {
 
 static rig_driver_state *open_metal(const rig_device_setup *setup, rig_target *target,
                                     GError **error) {
-    (void)error;
     const rig_value *values = setup->spec->settings.values;
     bool by_card = setup->card_bytes && !values[RAM].given;
     target->page_bytes = PAGE_BYTES;
@@ -43,8 +42,13 @@ static rig_driver_state *open_metal(const rig_device_setup *setup, rig_target *t
     target->max_region_bytes =
         values[MAX_BUFFER].given ? values[MAX_BUFFER].number : MAX(usual_bytes, 256 * RIG_MIB);
 
+    rig_placement *placement = rig_placement_new();
+    if (!placement) {
+        rig_no_memory(error);
+        return NULL;
+    }
     rig_driver_state *metal = g_new0(rig_driver_state, 1);
-    metal->placement = rig_placement_new();
+    metal->placement = placement;
     return metal;
 }
 

@@ -1,8 +1,10 @@
 #include "target/placement.h"
 
+#include "base/spans.h"
 #include "parts/first_fit.h"
 
-#include <glib.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
 #define ARENA_STEP_BYTES (32 * RIG_MIB)
 #define GRAIN_BYTES UINT64_C(512)
@@ -11,8 +13,8 @@
 #define DEFAULT_TOP (UINT64_C(1) << 46)
 
 typedef struct {
-    uint64_t address, bytes;
-    uint64_t rank; /* Where it starts in `room`. */
+    rig_extent addresses;
+    rig_extent ranks; /* Where it lies in `room`. */
     uint64_t spans;
 } arena;
 
@@ -20,41 +22,36 @@ struct rig_placement {
     uint64_t top;        /* Where the first arena ends; 0 before that. */
     rig_first_fit space; /* Between the arenas: measured down from the top, wrapping at 0. */
     rig_first_fit room;  /* Inside the arenas, laid end to end by age with a gap between. */
-    GTree *by_address, *by_rank;
+    rig_spans by_address, by_rank;
 };
 
-static int compare_numbers(const void *a, const void *b, void *unused) {
-    (void)unused;
-    uint64_t x = *(const uint64_t *)a;
-    uint64_t y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
 rig_placement *rig_placement_new(void) {
-    rig_placement *placement = g_new0(rig_placement, 1);
-    placement->by_address = g_tree_new_full(compare_numbers, NULL, NULL, g_free);
-    placement->by_rank = g_tree_new_with_data(compare_numbers, NULL);
+    rig_placement *placement = calloc(1, sizeof *placement);
+    if (placement) {
+        rig_spans_init(&placement->by_address);
+        rig_spans_init(&placement->by_rank);
+    }
     return placement;
 }
 
 void rig_placement_free(rig_placement *placement) {
     rig_first_fit_clear(&placement->space);
     rig_first_fit_clear(&placement->room);
-    g_tree_unref(placement->by_rank);
-    g_tree_unref(placement->by_address);
-    g_free(placement);
-}
-
-/* Returns the arena with the highest key that is not above `key`, or NULL. */
-static arena *arena_from(GTree *tree, uint64_t key) {
-    GTreeNode *above = g_tree_upper_bound(tree, &key);
-    GTreeNode *node = above ? g_tree_node_previous(above) : g_tree_node_last(tree);
-    return node ? g_tree_node_value(node) : NULL;
+    rig_spans_clear(&placement->by_rank, NULL);
+    rig_spans_clear(&placement->by_address, free);
+    free(placement);
 }
 
 static arena *arena_holding(const rig_placement *placement, uint64_t address) {
-    arena *found = arena_from(placement->by_address, address);
-    return found && address - found->address < found->bytes ? found : NULL;
+    return (arena *)rig_spans_find(&placement->by_address, address, address + 1);
+}
+
+static arena *arena_at_rank(const rig_placement *placement, uint64_t rank) {
+    return (arena *)((char *)rig_spans_from(&placement->by_rank, rank) - offsetof(arena, ranks));
+}
+
+static uint64_t rank_of(const arena *home, uint64_t address) {
+    return home->ranks.start + (address - home->addresses.start);
 }
 
 /* Turns an address into an offset in `space`, and back. */
@@ -72,20 +69,19 @@ static bool lay_out_space(rig_placement *placement, uint64_t top) {
 }
 
 static arena *add_arena(rig_placement *placement, uint64_t address, uint64_t bytes) {
-    const arena *newest = arena_from(placement->by_rank, UINT64_MAX);
-    uint64_t rank = newest ? newest->rank + newest->bytes + GRAIN_BYTES : 0;
-    if (rank >= SPACE_BYTES || !rig_first_fit_give(&placement->room, rank, bytes))
+    const rig_extent *newest = placement->by_rank.last.previous;
+    uint64_t rank = newest == &placement->by_rank.last ? 0 : newest->end + GRAIN_BYTES;
+    arena *added = rank < SPACE_BYTES ? malloc(sizeof *added) : NULL;
+    if (!added)
         return NULL;
-    arena *added = g_new(arena, 1);
-    *added = (arena){.address = address, .bytes = bytes, .rank = rank};
-    g_tree_insert(placement->by_address, &added->address, added);
-    g_tree_insert(placement->by_rank, &added->rank, added);
-    return added;
+    *added = (arena){{address, address + bytes}, {rank, rank + bytes}};
+    bool known = rig_spans_insert(&placement->by_address, &added->addresses) &&
+                 rig_spans_insert(&placement->by_rank, &added->ranks);
+    return known && rig_first_fit_give(&placement->room, rank, bytes) ? added : NULL;
 }
 
 static bool take_in_arena(rig_placement *placement, arena *home, uint64_t address, uint64_t bytes) {
-    if (!home ||
-        !rig_first_fit_take_at(&placement->room, home->rank + (address - home->address), bytes))
+    if (!home || !rig_first_fit_take_at(&placement->room, rank_of(home, address), bytes))
         return false;
     home->spans++;
     return true;
@@ -96,9 +92,9 @@ rig_status rig_placement_choose(rig_placement *placement, uint64_t bytes, bool a
     bytes = rig_round_up(bytes, GRAIN_BYTES);
     uint64_t offset = 0;
     if (!alone && rig_first_fit_take(&placement->room, bytes, &offset)) {
-        arena *home = arena_from(placement->by_rank, offset);
+        arena *home = arena_at_rank(placement, offset);
         home->spans++;
-        *address = home->address + (offset - home->rank);
+        *address = home->addresses.start + (offset - home->ranks.start);
         return RIG_OK;
     }
     uint64_t arena_bytes = rig_round_up(bytes, ARENA_STEP_BYTES);
@@ -118,10 +114,8 @@ static arena *arena_for_claim(rig_placement *placement, uint64_t address, uint64
     if (home)
         return home;
     uint64_t start = address - address % ARENA_STEP_BYTES;
-    end = rig_round_up(end, ARENA_STEP_BYTES);
-    GTreeNode *above = g_tree_upper_bound(placement->by_address, &address);
-    if (above)
-        end = MIN(end, ((const arena *)g_tree_node_value(above))->address);
+    const rig_extent *above = rig_spans_from(&placement->by_address, address);
+    end = MIN(rig_round_up(end, ARENA_STEP_BYTES), above->start);
     if (start < placement->top)
         end = MIN(end, placement->top); /* Where `space` wraps. */
     bool taken = lay_out_space(placement, end) &&
@@ -132,7 +126,7 @@ static arena *arena_for_claim(rig_placement *placement, uint64_t address, uint64
 
 /* A recorded span may lie across several of our arenas, which only guess at the driver's. */
 static uint64_t bytes_inside(const arena *home, uint64_t address, uint64_t end) {
-    return MIN(end, home->address + home->bytes) - address;
+    return MIN(end, home->addresses.end) - address;
 }
 
 bool rig_placement_claim(rig_placement *placement, uint64_t address, uint64_t bytes) {
@@ -151,12 +145,14 @@ bool rig_placement_claim(rig_placement *placement, uint64_t address, uint64_t by
 }
 
 static bool drop_arena(rig_placement *placement, arena *empty) {
-    uint64_t bytes = rig_round_up(empty->bytes, ARENA_STEP_BYTES);
-    rig_first_fit_take_at(&placement->room, empty->rank, empty->bytes);
-    bool given =
-        rig_first_fit_give(&placement->space, mirror(placement, empty->address, bytes), bytes);
-    g_tree_remove(placement->by_rank, &empty->rank);
-    g_tree_remove(placement->by_address, &empty->address);
+    uint64_t bytes = empty->ranks.end - empty->ranks.start;
+    rig_first_fit_take_at(&placement->room, empty->ranks.start, bytes);
+    bytes = rig_round_up(bytes, ARENA_STEP_BYTES);
+    bool given = rig_first_fit_give(&placement->space,
+                                    mirror(placement, empty->addresses.start, bytes), bytes);
+    rig_spans_remove(&placement->by_rank, &empty->ranks);
+    rig_spans_remove(&placement->by_address, &empty->addresses);
+    free(empty);
     return given;
 }
 
@@ -167,7 +163,7 @@ rig_status rig_placement_return(rig_placement *placement, uint64_t address, uint
         if (!home)
             return RIG_INVALID;
         bytes = bytes_inside(home, address, end);
-        if (!rig_first_fit_give(&placement->room, home->rank + (address - home->address), bytes) ||
+        if (!rig_first_fit_give(&placement->room, rank_of(home, address), bytes) ||
             (--home->spans == 0 && !drop_arena(placement, home)))
             return RIG_NO_HOST_MEMORY;
     }

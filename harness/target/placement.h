@@ -2,7 +2,8 @@
  * address.
  *
  * The driver appears to keep arenas, in steps of 32 MiB, each in the highest gap that holds it. A
- * region goes into the first gap of the oldest arena with room, and an empty arena is dropped. */
+ * region goes into the first gap of the oldest arena with room, and an empty arena is dropped.
+ * `sim` and the virtual GPU both use it, so it needs only libc. */
 #ifndef ALLOCRIG_TARGET_PLACEMENT_H
 #define ALLOCRIG_TARGET_PLACEMENT_H
 
@@ -11,6 +12,7 @@
 
 typedef struct rig_placement rig_placement;
 
+/* NULL if the host has no memory. */
 rig_placement *rig_placement_new(void);
 void rig_placement_free(rig_placement *placement);
 

@@ -17,7 +17,6 @@ struct rig_driver_state {
 
 static rig_driver_state *open_sim(const rig_device_setup *setup, rig_target *target,
                                   GError **error) {
-    (void)error;
     target->page_bytes = 2 * RIG_MIB;
     target->device_bytes = H100_BYTES;
     target->capacity_bytes = setup->capacity_bytes;
@@ -30,8 +29,13 @@ static rig_driver_state *open_sim(const rig_device_setup *setup, rig_target *tar
         while (target->device_bytes / 2 < MIN(needed_bytes, RIG_MAX_BYTES / 8))
             target->device_bytes *= 2;
     }
+    rig_placement *placement = rig_placement_new();
+    if (!placement) {
+        rig_no_memory(error);
+        return NULL;
+    }
     rig_driver_state *sim = g_new0(rig_driver_state, 1);
-    sim->placement = rig_placement_new();
+    sim->placement = placement;
     rig_script_start(&sim->script, setup);
     rig_inference_start(&sim->inference, setup);
     return sim;

@@ -1,6 +1,6 @@
 /* The checker's ordered set, against an array with a cell for each address. */
+#include "base/spans.h"
 #include "stress/random.h"
-#include "stress/spans.h"
 
 #include <glib.h>
 

@@ -1,6 +1,8 @@
-#include "stress/spans.h"
+#include "base/spans.h"
 
-#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 enum { FANOUT = 32 };
 
@@ -14,7 +16,7 @@ typedef struct rig_spans_node {
 } node;
 
 static node *node_new(void) {
-    node *fresh = g_try_new(node, 1);
+    node *fresh = malloc(sizeof *fresh);
     if (fresh) {
         memset(fresh->keys, 0xff, sizeof fresh->keys);
         fresh->count = 0;
@@ -57,16 +59,13 @@ static rig_extent *extent_at(const node *leaf, unsigned place) {
 }
 
 void rig_spans_init(rig_spans *spans) {
-    *spans = (rig_spans){.root = g_new(node, 1),
-                         .last = {UINT64_MAX, UINT64_MAX, &spans->last, &spans->last}};
-    *spans->root = (node){.items = {&spans->last}, .count = 1};
-    memset(spans->root->keys, 0xff, sizeof spans->root->keys);
+    *spans = (rig_spans){.last = {UINT64_MAX, UINT64_MAX, &spans->last, &spans->last}};
 }
 
 static void free_nodes(node *at, unsigned height) {
     for (unsigned i = 0; height && i < at->count; i++)
         free_nodes(at->items[i], height - 1);
-    g_free(at);
+    free(at);
 }
 
 void rig_spans_clear(rig_spans *spans, void (*release)(void *extent)) {
@@ -81,6 +80,8 @@ void rig_spans_clear(rig_spans *spans, void (*release)(void *extent)) {
 rig_extent *rig_spans_from(const rig_spans *spans, uint64_t address) {
     uint64_t key = address + (address < UINT64_MAX);
     const node *at = spans->root;
+    if (!at)
+        return spans->last.next;
     for (unsigned height = spans->height; height; height--)
         at = at->items[child_for(at, key)];
     return extent_at(at, rank(at, key));
@@ -119,6 +120,11 @@ static bool insert_below(node *at, unsigned height, rig_extent *extent) {
 }
 
 bool rig_spans_insert(rig_spans *spans, rig_extent *extent) {
+    if (!spans->root) {
+        if (!(spans->root = node_new()))
+            return false;
+        put(spans->root, 0, UINT64_MAX, &spans->last);
+    }
     if (!insert_below(spans->root, spans->height, extent))
         return false;
     if (spans->root->count < FANOUT)
@@ -138,7 +144,7 @@ static bool remove_below(node *at, unsigned height, uint64_t key) {
     if (height) {
         if (!remove_below(at->items[place], height - 1, key))
             return false;
-        g_free(at->items[place]);
+        free(at->items[place]);
     }
     take(at, place);
     return at->count == 0;
