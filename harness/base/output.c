@@ -2,28 +2,61 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_DRAFTS = 16 };
 
-static _Atomic(const char *) drafts[MAX_DRAFTS];
+typedef struct {
+    atomic_bool taken, filled;
+    char path[PATH_MAX];
+} listed_draft;
 
-static void replace_listed_draft(const char *old_path, const char *new_path) {
+static listed_draft own_drafts[MAX_DRAFTS];
+static listed_draft *drafts = own_drafts;
+static FILE *moved_stdout;
+
+static void list_draft(const char *path) {
     for (size_t i = 0; i < MAX_DRAFTS; i++) {
-        const char *expected = old_path;
-        if (atomic_compare_exchange_strong(&drafts[i], &expected, new_path))
-            return;
+        if (atomic_exchange(&drafts[i].taken, true))
+            continue;
+        g_strlcpy(drafts[i].path, path, sizeof drafts[i].path);
+        drafts[i].filled = true;
+        return;
+    }
+}
+
+static void unlist_draft(const char *path) {
+    for (size_t i = 0; i < MAX_DRAFTS; i++) {
+        if (drafts[i].filled && strcmp(drafts[i].path, path) == 0) {
+            drafts[i].filled = false;
+            drafts[i].taken = false;
+        }
     }
 }
 
 void rig_output_remove_drafts(void) {
     for (size_t i = 0; i < MAX_DRAFTS; i++) {
-        const char *path = drafts[i];
-        if (path)
-            unlink(path);
+        if (drafts[i].filled)
+            unlink(drafts[i].path);
     }
+}
+
+FILE *rig_standard_output(void) {
+    return moved_stdout ? moved_stdout : stdout;
+}
+
+bool rig_output_prepare_fork(GError **error) {
+    void *shared =
+        mmap(NULL, sizeof own_drafts, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return rig_no_memory(error);
+    drafts = memcpy(shared, own_drafts, sizeof own_drafts);
+    moved_stdout = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+    return moved_stdout || rig_bad_environment(error, "standard output is not open");
 }
 
 bool rig_output_is_standard(const char *path) {
@@ -50,7 +83,7 @@ static FILE *open_draft(rig_output *output, mode_t mode) {
     if (descriptor < 0)
         return NULL;
     output->draft_path = g_steal_pointer(&draft_path);
-    replace_listed_draft(NULL, output->draft_path);
+    list_draft(output->draft_path);
     return fdopen(descriptor, "w");
 }
 
@@ -59,7 +92,7 @@ bool rig_output_open(rig_output *output, const char *path, GError **error) {
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (rig_output_is_standard(path))
-        output->stream = stdout;
+        output->stream = rig_standard_output();
     else if (exists && !S_ISREG(status.st_mode))
         output->stream = fopen(path, "we");
     else
@@ -70,7 +103,7 @@ bool rig_output_open(rig_output *output, const char *path, GError **error) {
 bool rig_output_commit(rig_output *output, GError **error) {
     FILE *stream = g_steal_pointer(&output->stream);
     bool written = fflush(stream) == 0 && !ferror(stream);
-    if (stream != stdout)
+    if (stream != rig_standard_output())
         written &= fclose(stream) == 0;
     if (written && output->draft_path)
         written = rename(output->draft_path, output->final_path) == 0;
@@ -81,11 +114,11 @@ bool rig_output_commit(rig_output *output, GError **error) {
 }
 
 void rig_output_close(rig_output *output) {
-    if (output->stream && output->stream != stdout)
+    if (output->stream && output->stream != rig_standard_output())
         fclose(output->stream);
     if (output->draft_path) {
         unlink(output->draft_path);
-        replace_listed_draft(output->draft_path, NULL);
+        unlist_draft(output->draft_path);
     }
     g_free(output->path);
     g_free(output->draft_path);

@@ -31,6 +31,13 @@ bool rig_output_write_text(const char *path, const char *text, GError **error);
  * with NULL. A NULL path passes. */
 bool rig_output_check(const char *path, const char *const *inputs, GError **error);
 
+/* The stream behind "-". */
+FILE *rig_standard_output(void);
+
+/* Call it once, before a child takes over the writing. The child's drafts can then be removed here,
+ * and "-" stays what it is whatever becomes of descriptor 1. */
+bool rig_output_prepare_fork(GError **error);
+
 /* Removes every open draft. Safe in a signal handler. */
 void rig_output_remove_drafts(void);
 

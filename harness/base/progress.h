@@ -12,4 +12,8 @@ void rig_progress_listen(rig_progress_listener *listener);
 /* Call it every few milliseconds of work at most. */
 void rig_progress(const char *task, uint64_t done, uint64_t total);
 
+/* The same for work that may be one of many steps of a task that reports its own progress. It is
+ * heard only while that task is silent. */
+void rig_inner_progress(const char *task, uint64_t done, uint64_t total);
+
 #endif

@@ -1,5 +1,6 @@
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/watchdog.h"
 #include "bench/repetition.h"
 
 #include <pthread.h>
@@ -33,6 +34,7 @@ static bool play(const member *self, const rig_event *events, size_t count) {
     rig_allocator *allocator = self->team->allocator;
     for (size_t i = 0; i < count; i++) {
         const rig_event *event = &events[i];
+        rig_watchdog_tick();
         if (frees(event))
             table->free(allocator, &self->blocks[event->slot], &self->origins[event->origin]);
         else if (event->kind == RIG_EVENT_ALLOC &&
@@ -135,6 +137,7 @@ bool rig_time_threads(const rig_job *job, rig_repetition *repetition, GError **e
                 repetition->passes};
     g_mutex_init(&all.gate);
     pthread_barrier_init(&all.warmed_up, NULL, repetition->threads);
+    RIG_WATCH_IF(job->allocator->foreign);
     bool timed = (list_closing_frees(&all) || rig_no_memory(error)) &&
                  run_team(&all, repetition, error) &&
                  rig_device_check(rig_replay_device(replay), error);

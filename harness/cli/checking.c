@@ -7,7 +7,7 @@
 
 static struct {
     gboolean check;
-    char *fail_call, *timeout;
+    char *fail_call;
 } arguments;
 
 const GOptionEntry rig_check_options[] = {
@@ -18,25 +18,9 @@ const GOptionEntry rig_check_options[] = {
     {0},
 };
 
-const GOptionEntry rig_timeout_options[] = {
-    RIG_VALUE_OPTION("timeout", 0, &arguments.timeout, "SECONDS",
-                     "When a checked call counts as a hang (default 2; on cuda 30)"),
-    {0},
-};
-
-bool rig_seconds_argument(const char *option, const char *text, double *seconds, GError **error) {
-    if (!text)
-        return true;
-    char *end = NULL;
-    *seconds = g_ascii_strtod(text, &end);
-    return (*end == '\0' && *seconds >= 0.01 && *seconds <= 1e7) ||
-           rig_bad_input(error, "%s: '%s' is not a number of seconds from 0.01 to 10,000,000",
-                         option, text);
-}
-
 bool rig_timeout_argument(const rig_target_spec *target, double *seconds, GError **error) {
     *seconds = rig_default_hang_seconds(target);
-    return rig_seconds_argument("--timeout", arguments.timeout, seconds, error);
+    return rig_seconds_argument("--timeout", rig_arguments.timeout, seconds, error);
 }
 
 static bool fault_argument(rig_fault *fault, GError **error) {
@@ -52,8 +36,8 @@ static bool fault_argument(rig_fault *fault, GError **error) {
 bool rig_check_if_asked(const rig_job *job, bool *passed, GError **error) {
     *passed = true;
     if (!arguments.check)
-        return (!arguments.fail_call && !arguments.timeout) ||
-               rig_bad_input(error, "--fail-call and --timeout need --check");
+        return !arguments.fail_call ||
+               rig_bad_input(error, "--fail-call: refused calls need --check");
     rig_trial trial = {*job};
     double hang_seconds = 0;
     rig_finding finding;
@@ -109,9 +93,9 @@ char *rig_replay_command(const rig_trial *trial, const char *path, bool checked)
     if (trial->fault.call)
         g_string_append_printf(command, " --fail-call %" G_GUINT64_FORMAT "%s", trial->fault.call,
                                trial->fault.lasting ? "+" : "");
-    if (checked && arguments.timeout) {
+    if (checked && rig_arguments.timeout) {
         g_string_append(command, " --timeout");
-        append_word(command, arguments.timeout);
+        append_word(command, rig_arguments.timeout);
     }
     return g_string_free(command, false);
 }

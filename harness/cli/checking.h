@@ -4,11 +4,9 @@
 
 #include "stress/trial.h"
 
-extern const GOptionEntry rig_check_options[];   /* --check, --fail-call */
-extern const GOptionEntry rig_timeout_options[]; /* --timeout */
+extern const GOptionEntry rig_check_options[]; /* --check, --fail-call */
 
-/* Leaves the result alone if `text` is NULL. */
-bool rig_seconds_argument(const char *option, const char *text, double *seconds, GError **error);
+/* How long a checked call may take. */
 bool rig_timeout_argument(const rig_target_spec *target, double *seconds, GError **error);
 
 /* Checks the job if --check was given. A finding goes to standard error and clears `passed`; the

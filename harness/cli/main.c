@@ -1,3 +1,4 @@
+#include "base/isolate.h"
 #include "base/output.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -11,13 +12,15 @@ static void leave_no_drafts(int signal_number) {
 }
 
 static void handle_signals(void) {
-    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGQUIT, SIGXCPU, SIGXFSZ};
+    static const int fatal[] = {RIG_OUTSIDE_SIGNALS};
     struct sigaction action = {.sa_handler = leave_no_drafts, .sa_flags = (int)SA_RESETHAND};
     for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++) {
         struct sigaction inherited;
         if (sigaction(fatal[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
             sigaction(fatal[i], &action, NULL);
     }
+    /* If it stayed ignored, the end of a child would bring no signal and no status. */
+    signal(SIGCHLD, SIG_DFL);
 }
 
 int main(int argc, char **argv) {
@@ -28,11 +31,12 @@ int main(int argc, char **argv) {
 
     g_autoptr(GError) error = NULL;
     int status = rig_dispatch(argv + (argc > 0), &error);
-    if (!error) {
-        rig_terminal_clear_progress();
-        return status;
+    rig_terminal_clear_progress();
+    if (error) {
+        rig_warn(error->message);
+        status = g_error_matches(error, RIG_ERROR, RIG_ERROR_ENVIRONMENT) ? RIG_EXIT_ENVIRONMENT
+                                                                          : RIG_EXIT_BAD_INPUT;
     }
-    rig_warn(error->message);
-    return g_error_matches(error, RIG_ERROR, RIG_ERROR_ENVIRONMENT) ? RIG_EXIT_ENVIRONMENT
-                                                                    : RIG_EXIT_BAD_INPUT;
+    rig_isolation_finish(status);
+    return status;
 }

@@ -29,6 +29,8 @@ const GOptionEntry rig_trace_options[] = {
 const GOptionEntry rig_allocator_options[] = {
     RIG_LIST_OPTION("allocator", 'a', &rig_arguments.allocators, "ALLOCATOR",
                     "NAME[,key:value...]; repeat it to compare (see allocrig list)"),
+    RIG_VALUE_OPTION("timeout", 0, &rig_arguments.timeout, "SECONDS",
+                     "When an allocator's call counts as a hang (default 20; less under checks)"),
     {0},
 };
 
@@ -60,6 +62,16 @@ bool rig_size_argument(const char *option, const char *text, uint64_t *bytes, GE
 bool rig_count_argument(const char *option, const char *text, uint64_t *count, GError **error) {
     return !text || g_ascii_string_to_unsigned(text, 10, 0, UINT64_MAX, count, NULL) ||
            rig_bad_input(error, "%s: '%s' is not a whole number", option, text);
+}
+
+bool rig_seconds_argument(const char *option, const char *text, double *seconds, GError **error) {
+    if (!text)
+        return true;
+    char *end = NULL;
+    *seconds = g_ascii_strtod(text, &end);
+    return (*end == '\0' && *seconds >= 0.01 && *seconds <= 1e7) ||
+           rig_bad_input(error, "%s: '%s' is not a number of seconds from 0.01 to 10,000,000",
+                         option, text);
 }
 
 bool rig_bounds_arguments(rig_bounds_request *request, GError **error) {

@@ -13,6 +13,7 @@ typedef struct {
     gboolean force;
     char *device, *label;
     char **allocators;
+    char *timeout;
     char *target, *gpu;
     char *limit, *gpu_memory, *overhead;
 } rig_shared_arguments;
@@ -22,7 +23,7 @@ extern rig_shared_arguments rig_arguments;
 extern const GOptionEntry rig_json_options[];      /* --json, --force */
 extern const GOptionEntry rig_force_options[];     /* --force, for a command with no --json */
 extern const GOptionEntry rig_trace_options[];     /* --device, --label */
-extern const GOptionEntry rig_allocator_options[]; /* -a */
+extern const GOptionEntry rig_allocator_options[]; /* -a, --timeout */
 extern const GOptionEntry rig_target_options[];    /* -t, --gpu */
 extern const GOptionEntry rig_bounds_options[];    /* --limit, --gpu-memory, --overhead */
 
@@ -37,6 +38,7 @@ extern const GOptionEntry rig_bounds_options[];    /* --limit, --gpu-memory, --o
 /* Each leaves the result alone if `text` is NULL, and names the option in its error. */
 bool rig_size_argument(const char *option, const char *text, uint64_t *bytes, GError **error);
 bool rig_count_argument(const char *option, const char *text, uint64_t *count, GError **error);
+bool rig_seconds_argument(const char *option, const char *text, double *seconds, GError **error);
 
 bool rig_bounds_arguments(rig_bounds_request *request, GError **error);
 rig_target_spec *rig_target_argument(GError **error);

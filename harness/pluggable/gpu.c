@@ -291,7 +291,8 @@ bool rig_gpu_admit_peer(rig_gpu *gpu, const rig_gpu *peer, GError **error) {
 rig_gpu_figures rig_gpu_read(rig_gpu *gpu) {
     RIG_HOLD(&gpu->lock);
     rig_allocator_figures own = {RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN};
-    if (gpu->spec->table.measure)
+    /* A plugin was told that it would not be asked. */
+    if (gpu->spec->table.measure && !gpu->spec->foreign)
         gpu->spec->table.measure(gpu->allocator, &own);
     rig_gpu_figures figures = gpu->figures;
     figures.retries = own.retries == RIG_UNKNOWN ? 0 : own.retries;

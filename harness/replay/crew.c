@@ -78,6 +78,14 @@ static inline rig_status call_allocator(const rig_replay *replay, const rig_even
     return RIG_OK;
 }
 
+/* In pieces, or a huge block could take as long as a hang. */
+static void touch(const rig_replay *replay, uint64_t address, uint64_t bytes) {
+    for (uint64_t done = 0; done < bytes; done += RIG_GIB) {
+        rig_device_touch(replay->device, address + done, MIN(bytes - done, RIG_GIB));
+        rig_watchdog_tick();
+    }
+}
+
 static void play_turn(worker *self) {
     rig_crew *crew = self->crew;
     size_t i = self->played;
@@ -91,6 +99,7 @@ static void play_turn(worker *self) {
         rig_status status = call_allocator(crew->replay, event, &place->block);
         if (crew->locks)
             pthread_mutex_unlock(&crew->lock);
+        rig_watchdog_tick();
         if (G_UNLIKELY(status != RIG_OK)) {
             self->refusal = status;
             atomic_store(&crew->stopping, true);
@@ -101,7 +110,8 @@ static void play_turn(worker *self) {
         bool live = event->kind == RIG_EVENT_ALLOC;
         if (self->granted_bytes) {
             self->granted_bytes[i] = place->block.bytes;
-            rig_device_touch(crew->replay->device, place->block.address, live ? event->bytes : 0);
+            touch(crew->replay, place->block.address,
+                  live ? MIN(event->bytes, place->block.bytes) : 0);
         }
         place->origin = event->origin;
         atomic_store_explicit(&place->ticket, live ? i + 1 : 0, memory_order_release);
@@ -170,8 +180,10 @@ rig_crew *rig_crew_new(rig_replay *replay, GError **error) {
 
 void rig_crew_rewind(rig_crew *crew) {
     rig_replay *replay = crew->replay;
+    RIG_WATCH_IF(replay->foreign);
     for (uint32_t i = 0; crew->cells && i < crew->lanes.cell_count; i++) {
         cell *place = &crew->cells[i];
+        rig_watchdog_tick();
         if (atomic_exchange(&place->ticket, 0))
             replay->table->free(replay->allocator, &place->block,
                                 &replay->job.trace->origins.items[place->origin]);
@@ -186,6 +198,7 @@ void rig_crew_rewind(rig_crew *crew) {
 }
 
 void rig_crew_free(rig_crew *crew) {
+    RIG_WATCH_IF(crew->replay->foreign);
     rig_crew_rewind(crew);
     crew->leaving = true;
     for (uint32_t i = 0; i < crew->started; i++) {
@@ -214,12 +227,16 @@ static size_t play_round(rig_crew *crew) {
     return round->end_event;
 }
 
-static void enter_in_books(rig_replay *replay, const rig_event *event, uint64_t granted_bytes) {
+static bool enter_in_books(rig_replay *replay, const rig_event *event, uint64_t granted_bytes) {
+    if (event->kind == RIG_EVENT_ALLOC && replay->foreign &&
+        rig_check_grant(replay, event->bytes, granted_bytes) != RIG_OK)
+        return false;
     if (event->kind == RIG_EVENT_ALLOC)
         rig_replay_count_block(replay, event->bytes, granted_bytes, true);
     else if (rig_event_has_slot(event->kind))
         rig_replay_uncount_block(replay, event->bytes, granted_bytes,
                                  event->kind == RIG_EVENT_FREE);
+    return true;
 }
 
 /* The replay's own table of blocks is unused, so it must stay at its first event. */
@@ -244,14 +261,16 @@ static bool follow(rig_crew *crew, size_t end) {
         if (player->booked == player->played && player->refusal != RIG_OK)
             return stop(crew, player->refusal);
         /* A worker that gave up waiting has left events out, but the refusal is still to come. */
-        if (player->booked < player->played && player->granted_bytes)
-            enter_in_books(replay, event, player->granted_bytes[player->booked]);
+        if (player->booked < player->played && player->granted_bytes &&
+            !enter_in_books(replay, event, player->granted_bytes[player->booked]))
+            return stop(crew, RIG_INVALID);
         player->booked++;
     }
     return true;
 }
 
 bool rig_crew_race(rig_crew *crew) {
+    RIG_WATCH_IF(crew->replay->foreign);
     size_t end = crew->position;
     while (crew->next_round < crew->lanes.rounds.count && !atomic_load(&crew->stopping))
         end = play_round(crew);
@@ -267,13 +286,14 @@ size_t rig_crew_position(const rig_crew *crew) {
 
 static bool measure_round(rig_crew *crew) {
     rig_replay *replay = crew->replay;
+    RIG_WATCH_IF(replay->foreign);
     const rig_trace *trace = replay->job.trace;
     if (!follow(crew, play_round(crew)))
         return false;
     rig_replay_track_worst(replay);
     if (crew->position - 1 == trace->summary.peak_event)
         replay->outcome.at_peak = rig_replay_fragmentation(replay, true);
-    rig_progress("replaying", crew->position, trace->events.count);
+    rig_inner_progress("replaying", crew->position, trace->events.count);
     rig_status status = rig_gauge_read(replay);
     crew->position -= status != RIG_OK;
     return status == RIG_OK || stop(crew, status);

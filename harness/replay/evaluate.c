@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { MAX_WARM_PASSES = 21, TIMING_BUDGET_NS = 4000000, TIMED_STRIDE = 1 << 22 };
+enum { MAX_WARM_PASSES = 21, TIMING_BUDGET_NS = 4000000, TIMED_STRIDE = 1 << 13 };
 /* A trace this long warms the allocator up within its first few percent. */
 enum { SELF_WARMING_EVENTS = 500000 };
 
@@ -148,7 +148,7 @@ static double time_pass(rig_replay *replay, rig_crew *crew, const rig_trace *tra
         rig_crew_race(crew);
     for (size_t end = TIMED_STRIDE;
          !crew && rig_replay_race(replay, end) && end < trace->events.count; end += TIMED_STRIDE)
-        rig_progress("timing", end, trace->events.count);
+        rig_inner_progress("timing", end, trace->events.count);
     int64_t took_ns = rig_now_ns() - start_ns;
     size_t reached = crew ? rig_crew_position(crew) : rig_replay_position(replay);
     return 1e9 * (double)rig_timed_events(trace, reached) / (double)MAX(took_ns, 1);

@@ -14,12 +14,14 @@ static void add_span(void *context, const rig_span *span) {
 
 rig_allocator_figures rig_replay_figures(const rig_replay *replay, bool may_walk) {
     rig_allocator_figures figures = {RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN, RIG_UNKNOWN};
-    if (replay->table->measure)
+    /* Built-in allocators can say what they know at any time. A plugin was told whether it would be
+     * asked. */
+    if (replay->table->measure && (replay->job.measured || !replay->foreign))
         replay->table->measure(replay->allocator, &figures);
     bool known = figures.free_bytes != RIG_UNKNOWN;
-    /* A plugin is walked regardless, so that a crash there comes in the child that measures it
-     * rather than in the process that goes on to draw it. */
-    if (!may_walk || !replay->table->walk || (known && !replay->job.allocator->foreign))
+    /* A plugin is walked regardless, so that a crash there costs its own row, and not the whole
+     * command that goes on to draw it. */
+    if (!may_walk || !replay->table->walk || (known && !replay->foreign))
         return figures;
     rig_allocator_figures walked = {.retries = figures.retries};
     replay->table->walk(replay->allocator, add_span, &walked);

@@ -49,6 +49,11 @@ static rig_status charge_native(rig_replay *replay, const rig_probe *probe) {
     uint64_t bytes = replay->table->reserved_bytes
                          ? replay->table->reserved_bytes(replay->allocator)
                          : growth(probe->held_bytes, replay->gauge.start.held_bytes);
+    /* A GPU allocator answers 0 when its driver fails it, which is no fault of its own. */
+    bool stated =
+        replay->table->reserved_bytes && (bytes || replay->job.target->driver->host_memory);
+    if (stated && rig_check_reserved(replay, bytes, outcome->now.live_bytes) != RIG_OK)
+        return RIG_INVALID;
     /* Its first blocks may lie in pages that it had before the start. */
     bytes = MAX(bytes, outcome->now.requested_bytes);
     const rig_bounds *bounds = &replay->job.bounds;
@@ -62,6 +67,7 @@ static rig_status charge_native(rig_replay *replay, const rig_probe *probe) {
 }
 
 rig_status rig_gauge_read(rig_replay *replay) {
+    rig_watchdog_tick();
     rig_gauge *gauge = &replay->gauge;
     rig_probe probe;
     rig_status status = rig_device_probe(replay->device, &probe);

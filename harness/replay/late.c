@@ -33,6 +33,7 @@ static void end_late_free(rig_replay *replay, size_t index) {
     rig_replay_uncount_block(replay, late.bytes, block->bytes, false);
     if (!replay->table->use_on_stream)
         replay->table->free(replay->allocator, block, late.origin);
+    rig_watchdog_tick();
 }
 
 void rig_late_complete(rig_replay *replay, uint32_t slot) {

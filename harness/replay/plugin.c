@@ -15,6 +15,12 @@ const rig_allocator_table rig_bundled_plugins[] = {
     {0},
 };
 
+static rig_plugin_preparation *preparation;
+
+void rig_plugin_before_loading(rig_plugin_preparation *prepare) {
+    preparation = prepare;
+}
+
 static const rig_allocator_table *find_bundled(const char *name) {
     const rig_allocator_table *table = rig_bundled_plugins;
     while (table->name && g_ascii_strcasecmp(table->name, name) != 0)
@@ -71,6 +77,8 @@ static bool copy_table(const rig_allocator_table *given, rig_allocator_table *ta
 }
 
 static bool load(const char *path, rig_allocator_table *table, GError **error) {
+    RIG_WATCH_IF(true);
+    rig_watchdog_name(path);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return rig_bad_input(error, "it does not load: %s", dlerror());
@@ -108,6 +116,8 @@ static bool load_bundled(const char *name, rig_allocator_table *table, GError **
 }
 
 bool rig_plugin_load(const char *name, rig_allocator_table *table, GError **error) {
+    if (preparation && !preparation(error))
+        return false;
     const rig_allocator_table *bundled = find_bundled(name);
     if (bundled)
         return load_bundled(bundled->name, table, error);

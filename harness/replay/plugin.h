@@ -14,6 +14,10 @@ bool rig_is_plugin_path(const char *name);
 /* Says whether `name` is a path, or the name of a bundled plugin. */
 bool rig_names_plugin(const char *name);
 
+/* Sets what is called before each plugin is loaded, and may refuse it. May be NULL. */
+typedef bool rig_plugin_preparation(GError **error);
+void rig_plugin_before_loading(rig_plugin_preparation *prepare);
+
 /* Loads the library for good, and checks its table. Hooks newer than the plugin are NULL. */
 bool rig_plugin_load(const char *name, rig_allocator_table *table, GError **error);
 

@@ -2,18 +2,23 @@
 #include "replay/state.h"
 
 /* Events between two reports of progress. */
-enum { STRIDE = 1 << 20, GAUGED_STRIDE = 1 << 10 };
+enum { STRIDE = 1 << 9 };
 
 rig_replay *rig_replay_open(const rig_job *job, GError **error) {
     g_autoptr(rig_replay) replay = g_new0(rig_replay, 1);
     replay->job = *job;
     replay->table = &job->allocator->table;
+    replay->foreign = job->allocator->foreign;
+    RIG_WATCH_IF(replay->foreign);
+    if (replay->foreign)
+        rig_watchdog_name(job->allocator->text);
     replay->blocks = g_try_new0(rig_block, (size_t)job->trace->summary.slots + 1);
     bool started = (replay->blocks || rig_no_memory(error)) && rig_replay_start(replay, error);
     return started ? g_steal_pointer(&replay) : NULL;
 }
 
 void rig_replay_close(rig_replay *replay) {
+    RIG_WATCH_IF(replay->foreign);
     rig_replay_shut_down(replay);
     rig_array_clear(&replay->late_frees);
     rig_map_clear(&replay->late_by_slot);
@@ -41,13 +46,15 @@ static void notice_waits(rig_replay *replay) {
         rig_late_sweep(replay);
 }
 
-static inline rig_status allocate(rig_replay *replay, const rig_event *event, rig_block *block) {
+static inline rig_status allocate(rig_replay *replay, const rig_event *event, rig_block *block,
+                                  bool foreign) {
     rig_status status =
         replay->table->allocate(replay->allocator, event->bytes, origin_of(replay, event), block);
     if (G_UNLIKELY(status != RIG_OK))
         status = allocate_again(replay, event, block, status);
     notice_waits(replay);
-    return status;
+    return foreign && status == RIG_OK ? rig_check_grant(replay, event->bytes, block->bytes)
+                                       : status;
 }
 
 /* The program never had this block, so success is undone at once. Failure counts only if the
@@ -56,7 +63,7 @@ static rig_status repeat_failed_request(rig_replay *replay, const rig_event *eve
     const rig_trace *trace = replay->job.trace;
     bool fatal = (size_t)(event - trace->events.items) >= trace->summary.fatal_event;
     rig_block block;
-    rig_status status = allocate(replay, event, &block);
+    rig_status status = allocate(replay, event, &block, replay->foreign);
     if (status != RIG_OK)
         return status == RIG_OUT_OF_MEMORY && !fatal ? RIG_OK : status;
     rig_replay_count_block(replay, event->bytes, block.bytes, fatal);
@@ -113,14 +120,16 @@ bool rig_replay_stop_at(rig_replay *replay, const rig_event *event, rig_status s
     return false;
 }
 
-static bool play(rig_replay *replay, size_t end) {
+/* `foreign` is a constant, so the loop for built-in allocators pays nothing for it. */
+__attribute__((always_inline)) static inline bool play_as(rig_replay *replay, size_t end,
+                                                          bool foreign) {
     const rig_event *events = replay->job.trace->events.items;
     for (size_t i = replay->position; i < end; i++) {
         const rig_event *event = &events[i];
         rig_block *block = &replay->blocks[event->slot];
         rig_status status = RIG_OK;
         if (event->kind == RIG_EVENT_ALLOC) {
-            status = allocate(replay, event, block);
+            status = allocate(replay, event, block, foreign);
             if (status == RIG_OK)
                 rig_replay_count_block(replay, event->bytes, block->bytes, true);
         } else if (event->kind == RIG_EVENT_FREE) {
@@ -133,9 +142,15 @@ static bool play(rig_replay *replay, size_t end) {
             return rig_replay_stop_at(replay, event, status);
         if (replay->job.measured)
             rig_replay_track_worst(replay);
+        if (foreign)
+            rig_watchdog_tick();
     }
     replay->position = end;
     return true;
+}
+
+static bool play(rig_replay *replay, size_t end) {
+    return replay->foreign ? play_as(replay, end, true) : play_as(replay, end, false);
 }
 
 /* The same on a real target, where blocks are touched and the system is asked what it sees. */
@@ -166,10 +181,11 @@ static bool play_gauged(rig_replay *replay, size_t end) {
 }
 
 bool rig_replay_advance(rig_replay *replay, size_t end) {
+    RIG_WATCH_IF(replay->foreign);
     const rig_trace *trace = replay->job.trace;
     end = MIN(end, trace->events.count);
     while (replay->failure == RIG_OK && replay->position < end) {
-        size_t stop = MIN(end, replay->position + (replay->gauge.on ? GAUGED_STRIDE : STRIDE));
+        size_t stop = MIN(end, (replay->position / STRIDE + 1) * STRIDE);
         size_t peak = trace->summary.peak_event;
         bool reaches_peak = replay->position <= peak && peak < stop;
         stop = reaches_peak ? peak + 1 : stop;
@@ -178,13 +194,15 @@ bool rig_replay_advance(rig_replay *replay, size_t end) {
             rig_gauge_read(replay);
         if (played && reaches_peak)
             replay->outcome.at_peak = rig_replay_fragmentation(replay, true);
-        if (stop < end && !reaches_peak)
-            rig_progress("replaying", replay->position, end);
+        if (stop % STRIDE == 0)
+            rig_inner_progress("replaying", stop, trace->events.count);
     }
     return replay->failure == RIG_OK;
 }
 
-bool rig_replay_race(rig_replay *replay, size_t end) {
+__attribute__((always_inline)) static inline bool race_as(rig_replay *replay, size_t end,
+                                                          bool foreign) {
+    RIG_WATCH_IF(foreign);
     const rig_trace *trace = replay->job.trace;
     end = MIN(end, trace->events.count);
     if (replay->failure != RIG_OK || end <= replay->position)
@@ -211,12 +229,19 @@ bool rig_replay_race(rig_replay *replay, size_t end) {
         }
         if (G_UNLIKELY(status != RIG_OK))
             return rig_replay_stop_at(replay, event, status);
+        if (foreign)
+            rig_watchdog_tick();
     }
     replay->position = end;
     return true;
 }
 
+bool rig_replay_race(rig_replay *replay, size_t end) {
+    return replay->foreign ? race_as(replay, end, true) : race_as(replay, end, false);
+}
+
 void rig_replay_rewind(rig_replay *replay) {
+    RIG_WATCH_IF(replay->foreign);
     rig_late_drain(replay);
     /* Going backwards, the first event that we meet of each slot says whether it is live. */
     const rig_trace *trace = replay->job.trace;
@@ -226,6 +251,7 @@ void rig_replay_rewind(rig_replay *replay) {
         if (!rig_event_has_slot(event->kind) || met[event->slot])
             continue;
         met[event->slot] = true;
+        rig_watchdog_tick();
         if (event->kind == RIG_EVENT_ALLOC)
             replay->table->free(replay->allocator, &replay->blocks[event->slot],
                                 origin_of(replay, event));
@@ -260,6 +286,7 @@ const rig_block *rig_replay_block(const rig_replay *replay, uint32_t slot) {
 }
 
 bool rig_replay_walk(const rig_replay *replay, rig_span_visitor *visit, void *context) {
+    RIG_WATCH_IF(replay->foreign);
     if (replay->table->walk)
         replay->table->walk(replay->allocator, visit, context);
     return replay->table->walk != NULL;
@@ -274,7 +301,12 @@ rig_device *rig_replay_device(const rig_replay *replay) {
 }
 
 bool rig_replay_outcome(const rig_replay *replay, rig_outcome *outcome, GError **error) {
+    RIG_WATCH_IF(replay->foreign);
     *outcome = replay->outcome;
+    if (replay->breach.text[0])
+        return rig_bad_input(error,
+                             "%s: %s, so its figures would be false; allocrig stress says more",
+                             replay->job.allocator->text, replay->breach.text);
     outcome->now = rig_replay_usage(replay);
     outcome->peak.reserved_bytes += replay->counters->peak_reserved_bytes;
     outcome->figures = rig_replay_figures(replay, true);

@@ -5,8 +5,6 @@
 #include "builtin.h"
 #include "replay/plugin.h"
 
-enum { CHECK_SECONDS = 120 };
-
 static GPtrArray *known_names(void) {
     GPtrArray *names = g_ptr_array_new();
     for (const rig_allocator_table *const *table = rig_builtin_allocators; *table; table++)
@@ -30,6 +28,7 @@ static const rig_allocator_table *find_builtin(const char *name, GError **error)
 static bool check_here(void *context, void *unused, GError **error) {
     (void)unused;
     const rig_allocator_spec *spec = context;
+    RIG_WATCH_IF(spec->foreign);
     rig_message why = {0};
     g_autofree char *subject = g_strconcat("allocator ", spec->table.name, NULL);
     return rig_check_status(spec->table.check(spec->settings.values, &why), subject, &why, error);
@@ -41,7 +40,7 @@ static bool check(rig_allocator_spec *spec, GError **error) {
         return true;
     if (!spec->foreign)
         return check_here(spec, NULL, error);
-    rig_isolation isolation = {check_here, spec, .limit_seconds = CHECK_SECONDS};
+    rig_isolation isolation = {check_here, spec};
     rig_ending ending;
     return rig_isolate(&isolation, &ending, error) &&
            (ending.kind == RIG_FINISHED ||

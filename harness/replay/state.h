@@ -2,6 +2,7 @@
 #ifndef ALLOCRIG_REPLAY_STATE_H
 #define ALLOCRIG_REPLAY_STATE_H
 
+#include "base/watchdog.h"
 #include "replay/replay.h"
 
 /* A free that waits for a stream. */
@@ -29,6 +30,7 @@ struct rig_replay {
     const rig_allocator_table *table;
     rig_allocator *allocator;
     bool created;
+    bool foreign; /* Its calls are watched for hangs, and its grants are checked. */
     rig_device *device;
     const rig_device_counters *counters;
     rig_block *blocks; /* By slot. */
@@ -36,6 +38,7 @@ struct rig_replay {
     /* Its reserved bytes are a native allocator's own. The target's are added on request. */
     rig_outcome outcome;
     rig_status failure; /* Why it stopped, or RIG_OK. */
+    rig_message breach; /* How the allocator broke its contract, or empty. */
 
     RIG_ARRAY(rig_late_free) late_frees;
     rig_map late_by_slot; /* Indexes `late_frees`. */
@@ -53,6 +56,11 @@ rig_outcome rig_blank_outcome(void);
 void rig_replay_tidy(const rig_replay *replay, const rig_event *event);
 /* Ends the replay at an event. Returns false. */
 bool rig_replay_stop_at(rig_replay *replay, const rig_event *event, rig_status status);
+
+/* contract.c. Each returns RIG_OK, or RIG_INVALID with the replay's `breach` set. */
+/* Checks a block that is not yet in the books. */
+rig_status rig_check_grant(rig_replay *replay, uint64_t bytes, uint64_t granted_bytes);
+rig_status rig_check_reserved(rig_replay *replay, uint64_t reserved_bytes, uint64_t live_bytes);
 
 /* gauge.c. RIG_OUT_OF_MEMORY means that a native allocator has passed the job's bounds. */
 rig_status rig_gauge_start(rig_replay *replay);

@@ -1,7 +1,5 @@
 #include "replay/verify.h"
 
-#include "replay/evaluate.h"
-
 typedef struct {
     const rig_trace *trace;
     const rig_allocator_table *model;
@@ -19,6 +17,7 @@ static void repeat_releases(follower *state) {
             break;
         if (call->kind == RIG_RECORDED_RELEASE || call->kind == RIG_RECORDED_UNMAP)
             state->model->evict(rig_replay_allocator(state->replay), call->address, call->bytes);
+        rig_watchdog_tick();
     }
 }
 
@@ -63,6 +62,21 @@ static void follow(follower *state, rig_verification *verification) {
     }
 }
 
+static bool verify_job(const rig_job *plain, void *verification, GError **error) {
+    follower state = {.trace = plain->trace, .model = &plain->allocator->table};
+    rig_job job = *plain;
+    job.on_miss = on_miss;
+    job.context = &state;
+    RIG_WATCH_IF(job.allocator->foreign);
+    g_autoptr(rig_replay) replay = rig_replay_open(&job, error);
+    if (!replay)
+        return false;
+    state.replay = replay;
+    follow(&state, verification);
+    rig_outcome unused;
+    return rig_replay_outcome(replay, &unused, error);
+}
+
 bool rig_verify(const rig_trace *trace, const rig_allocator_spec *model,
                 rig_verification *verification, GError **error) {
     *verification = (rig_verification){.first_event = RIG_NO_EVENT};
@@ -72,13 +86,11 @@ bool rig_verify(const rig_trace *trace, const rig_allocator_spec *model,
         return rig_bad_input(error, "%s: the trace holds no addresses to check", trace->label);
 
     g_autoptr(rig_target_spec) sim = rig_target_spec_parse(NULL, NULL);
-    follower state = {.trace = trace, .model = &model->table};
-    rig_job job = {trace, model, sim, RIG_UNBOUNDED, .on_miss = on_miss, .context = &state};
-    g_autoptr(rig_replay) replay = rig_replay_open(&job, error);
-    if (!replay)
-        return false;
-    state.replay = replay;
-    follow(&state, verification);
-    rig_outcome unused;
-    return rig_replay_outcome(replay, &unused, error);
+    rig_job job = {trace, model, sim, RIG_UNBOUNDED};
+    rig_ending ending;
+    bool done =
+        rig_run_isolated(&job, verify_job, verification, sizeof *verification, &ending, error);
+    if (ending.kind != RIG_FINISHED)
+        *verification = (rig_verification){RIG_UNKNOWN, RIG_NO_EVENT, .ending = ending};
+    return done;
 }

@@ -2,7 +2,7 @@
 #ifndef ALLOCRIG_REPLAY_VERIFY_H
 #define ALLOCRIG_REPLAY_VERIFY_H
 
-#include "replay/replay.h"
+#include "replay/evaluate.h"
 
 /* As an address: the request was refused. */
 #define RIG_REFUSED UINT64_MAX
@@ -11,6 +11,7 @@ typedef struct {
     uint64_t wrong_addresses;
     size_t first_event; /* The first difference, or RIG_NO_EVENT. */
     uint64_t expected_address, actual_address;
+    rig_ending ending; /* Unless it finished, the figures above mean nothing. */
 } rig_verification;
 
 /* A recording does not hold its cap, so a model with `evict` is made to repeat the recorded

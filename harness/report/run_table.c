@@ -28,7 +28,8 @@ void rig_describe_stack(const rig_trace *trace, size_t event, const char *indent
 static char *remark_on(const rig_job *job, const rig_evaluation *evaluation) {
     const rig_outcome *outcome = &evaluation->outcome;
     if (evaluation->ending.kind != RIG_FINISHED)
-        return g_strconcat("crashed: it ", evaluation->ending.text, NULL);
+        return g_strconcat(evaluation->ending.kind == RIG_CRASHED ? "crashed: it " : "it ",
+                           evaluation->ending.text, NULL);
     GString *remark = g_string_new(NULL);
     if (outcome->oom_event != RIG_NO_EVENT)
         g_string_printf(remark, "out of memory at event %s, asking for %s",

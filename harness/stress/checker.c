@@ -330,6 +330,8 @@ rig_checker *rig_checker_attach(rig_job *job, rig_fault fault, bool threaded) {
         .flush = flush,
         .retire_pool = retire_pool,
     };
+    /* The checker times each call and judges each grant itself. */
+    checker->wrapped.foreign = false;
     job->allocator = &checker->wrapped;
     job->watcher = (rig_device_watcher){refuses, sees, checker};
     job->measured = false;

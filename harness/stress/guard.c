@@ -4,14 +4,8 @@
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <stdalign.h>
-#include <sys/time.h>
 #include <unistd.h>
-
-/* A hang is this many timer signals in a row without a new call. Signals that a stopped or starved
- * process misses count as one, so neither Ctrl-Z nor a busy machine looks like a hang. */
-enum { TICKS_PER_HANG = 20 };
 
 typedef struct {
     rig_whereabouts whereabouts;
@@ -76,23 +70,6 @@ void *rig_guard_new(size_t bytes) {
     return memory;
 }
 
-static void tick(int signal_number) {
-    static atomic_uint idle_ticks;
-    if (atomic_exchange(&rig_guard_whereabouts->moved, false) || !rig_guard_whereabouts->call) {
-        idle_ticks = 0;
-    } else if (++idle_ticks == TICKS_PER_HANG) {
-        signal(signal_number, SIG_DFL);
-        raise(signal_number);
-    }
-}
-
-static void start_watchdog(double hang_seconds) {
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick, .sa_flags = SA_RESTART}, NULL);
-    int64_t us = (int64_t)(hang_seconds * G_USEC_PER_SEC / TICKS_PER_HANG);
-    struct timeval period = {us / G_USEC_PER_SEC, us % G_USEC_PER_SEC};
-    setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
-}
-
 static bool work_in_child(void *context, void *shared, GError **error) {
     const rig_guarded *guarded = context;
     own_report = shared;
@@ -102,7 +79,6 @@ static bool work_in_child(void *context, void *shared, GError **error) {
         dup2(nowhere, STDOUT_FILENO);
         dup2(nowhere, STDERR_FILENO);
     }
-    start_watchdog(guarded->hang_seconds);
     return guarded->work(guarded->context, own_report->notes, error);
 }
 
@@ -123,7 +99,8 @@ bool rig_guard_run(const rig_guarded *guarded, rig_finding *finding, GError **er
     shared->whereabouts.event = RIG_NO_EVENT;
     if (guarded->notes)
         memcpy(shared->notes, guarded->notes, guarded->notes_bytes);
-    rig_isolation isolation = {work_in_child, (void *)guarded, shared, bytes};
+    rig_isolation isolation = {work_in_child, (void *)guarded, shared, bytes,
+                               guarded->hang_seconds};
     rig_ending ending;
     if (!rig_isolate(&isolation, &ending, error))
         return false;

@@ -3,6 +3,7 @@
 #ifndef ALLOCRIG_STRESS_GUARD_H
 #define ALLOCRIG_STRESS_GUARD_H
 
+#include "base/watchdog.h"
 #include "trace/trace.h"
 
 #include <stdatomic.h>
@@ -61,7 +62,6 @@ void *rig_guard_new(size_t bytes);
 /* Where the child stands, kept where the parent can read it after a crash. */
 typedef struct {
     _Atomic(const char *) call; /* NULL while no allocator exists. */
-    atomic_bool moved;
     size_t event;
 } rig_whereabouts;
 
@@ -70,7 +70,7 @@ extern rig_whereabouts *rig_guard_whereabouts;
 /* Says which member of the allocator's table is about to be called, and starts its time. */
 static inline void rig_guard_enter(const char *call) {
     atomic_store_explicit(&rig_guard_whereabouts->call, call, memory_order_relaxed);
-    atomic_store_explicit(&rig_guard_whereabouts->moved, true, memory_order_relaxed);
+    rig_watchdog_arm(call != NULL);
 }
 
 #endif

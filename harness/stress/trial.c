@@ -1,10 +1,9 @@
 #include "stress/trial.h"
 
-#include "base/progress.h"
 #include "replay/crew.h"
 #include "stress/jostle.h"
 
-enum { RACE_EVENTS = 200000, MOST_RACES = 50, PROGRESS_STRIDE = 1 << 21 };
+enum { RACE_EVENTS = 200000, MOST_RACES = 50 };
 
 /* The driver fails with RIG_INVALID only if it is asked for nonsense. */
 static bool check_device(const rig_replay *replay, rig_outcome *outcome, GError **error) {
@@ -26,8 +25,6 @@ static bool play_in_order(const rig_job *job, rig_trial_result *result, GError *
         rig_guard_whereabouts->event = i;
         if (!rig_replay_advance(replay, i + 1))
             break;
-        if ((i + 1) % PROGRESS_STRIDE == 0)
-            rig_progress("checking", i, count);
     }
     rig_guard_whereabouts->event = RIG_NO_EVENT;
     rig_outcome outcome;

@@ -18,7 +18,7 @@ static rig_allocator_spec *default_allocator(const rig_trace *trace, const rig_t
     return rig_allocator_spec_parse(metal ? "mps" : "torch", error);
 }
 
-/* The replays here run in this process, so a plugin first has to get through one in a child. */
+/* A plugin first has to get through a replay in a child, which also checks what it grants. */
 static bool check_allocator(const rig_job *job, GError **error) {
     const rig_allocator_spec *allocator = job->allocator;
     if (allocator->table.kind == RIG_KIND_NATIVE)

@@ -1,9 +1,6 @@
 #include "analysis/diagnose/moment.h"
 
 #include "analysis/diagnose/lines.h"
-#include "base/progress.h"
-
-enum { PROGRESS_STRIDE = 1 << 20 };
 
 bool rig_survey_replay(const rig_job *job, rig_sites *sites, rig_survey *survey, GError **error) {
     g_autoptr(rig_replay) replay = rig_replay_open(job, error);
@@ -16,8 +13,6 @@ bool rig_survey_replay(const rig_job *job, rig_sites *sites, rig_survey *survey,
     uint64_t reserved_bytes = fullest.reserved_bytes;
     survey->fullest_event = rig_replay_position(replay);
     for (size_t i = survey->fullest_event; i < trace->events.count; i++) {
-        if (i % PROGRESS_STRIDE == PROGRESS_STRIDE - 1)
-            rig_progress("diagnosing", i, trace->events.count);
         if (trace->events.items[i].kind != RIG_EVENT_ALLOC)
             continue;
         if (!rig_replay_advance(replay, i + 1))
@@ -107,7 +102,10 @@ static bool blame_blocks(const rig_replay *replay, const rig_trace *trace, rig_s
 
 bool rig_inspect_moment(const rig_job *job, rig_sites *sites, size_t event, bool refused,
                         rig_moment *moment, GError **error) {
-    g_autoptr(rig_replay) replay = rig_replay_open(job, error);
+    /* A plugin gives its figures only if it was told that they would be wanted. */
+    rig_job measured = *job;
+    measured.measured |= job->allocator->foreign && job->target->driver->simulated;
+    g_autoptr(rig_replay) replay = rig_replay_open(&measured, error);
     if (!replay)
         return false;
     rig_replay_advance(replay, event + refused);

@@ -1,7 +1,5 @@
 #include "analysis/picture/atlas.h"
 
-#include "base/progress.h"
-
 typedef struct {
     rig_atlas *atlas;
     uint32_t event;
@@ -79,8 +77,6 @@ static bool follow(survey *state, const rig_job *job, size_t layout_event, GErro
         } else if (event->kind == RIG_EVENT_FREE || event->kind == RIG_EVENT_FREE_LATE) {
             close_patch(state, &state->atlas->blocks, &state->blocks[event->slot]);
         }
-        if (state->event % (1 << 20) == 0)
-            rig_progress("drawing", state->event, trace->events.count);
     }
     for (uint32_t slot = 0; slot < trace->summary.slots; slot++)
         close_patch(state, &state->atlas->blocks, &state->blocks[slot]);

@@ -1,7 +1,5 @@
 #include "analysis/picture/timeline.h"
 
-#include "base/progress.h"
-
 bool rig_can_picture(const rig_job *job, const rig_evaluation *evaluation) {
     const rig_allocator_table *table = &job->allocator->table;
     return job->target->driver->simulated && !(table->flags & RIG_NO_MEMORY) &&
@@ -46,7 +44,6 @@ bool rig_timeline_make(const rig_job *job, size_t most_columns, rig_timeline *ti
         if (!running)
             break;
         peak = (rig_usage){0};
-        rig_progress("drawing", column, timeline->planned_columns);
     }
     rig_outcome unused;
     return rig_replay_outcome(replay, &unused, error);

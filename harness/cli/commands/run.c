@@ -1,3 +1,4 @@
+#include "base/output.h"
 #include "cli/checking.h"
 #include "cli/shard.h"
 #include "cli/shared.h"
@@ -33,7 +34,8 @@ static bool show_runs(run_state *state, const rig_job *jobs, const rig_evaluatio
     g_autoptr(GString) text = g_string_new(state->shown_any ? "\n" : "");
     state->shown_any = true;
     rig_describe_runs(jobs, evaluations, count, text);
-    bool drawn = jobs[0].trace->events.count <= ALWAYS_DRAWN_EVENTS || isatty(STDOUT_FILENO);
+    bool drawn =
+        jobs[0].trace->events.count <= ALWAYS_DRAWN_EVENTS || isatty(fileno(rig_standard_output()));
     return (!drawn || rig_describe_timelines(jobs, evaluations, count, text, error)) &&
            rig_show(text->str, error);
 }
@@ -69,8 +71,8 @@ static bool run_trace(const rig_trace *trace, void *context, GError **error) {
 static bool check_arguments(run_state *state, const char *const *operands, GError **error) {
     g_autoptr(GPtrArray) allocators = rig_allocator_arguments(NULL, state->target, error);
     return allocators && rig_bounds_arguments(&state->bounds, error) &&
-           rig_check_destinations(&(rig_destination){export_argument, RIG_OUTPUT_EXPORT}, 1, operands,
-                                  error);
+           rig_check_destinations(&(rig_destination){export_argument, RIG_OUTPUT_EXPORT}, 1,
+                                  operands, error);
 }
 
 static int run(const char *const *operands, GError **error) {
@@ -102,7 +104,6 @@ const rig_command rig_run_command = {
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {rig_allocator_options, rig_target_options, rig_bounds_options, rig_trace_options,
-                options, rig_check_options, rig_timeout_options, rig_shard_options,
-                rig_json_options},
+                options, rig_check_options, rig_shard_options, rig_json_options},
     .run = run,
 };

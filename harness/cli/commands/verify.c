@@ -31,6 +31,8 @@ static void add_row(cJSON *document, const rig_trace *trace, const rig_allocator
     rig_json_add_text(row, "allocator", model->text);
     rig_json_add_count(row, "allocations", trace->summary.allocations);
     rig_json_add_count(row, "wrong_addresses", result->wrong_addresses);
+    rig_json_add_text(row, "crash",
+                      result->ending.kind == RIG_FINISHED ? NULL : result->ending.text);
     if (result->first_event == RIG_NO_EVENT) {
         cJSON_AddNullToObject(row, "first_difference");
         return;
@@ -53,6 +55,10 @@ static rig_short_text address_text(uint64_t address) {
 static void describe(const rig_trace *trace, const rig_allocator_spec *model,
                      const rig_verification *result, GString *text) {
     rig_describe_trace_name(trace, text);
+    if (result->ending.kind != RIG_FINISHED) {
+        g_string_append_printf(text, ": %s %s\n", model->text, result->ending.text);
+        return;
+    }
     rig_short_text total = rig_count_text(trace->summary.allocations);
     if (result->first_event == RIG_NO_EVENT) {
         g_string_append_printf(text, ": %s reproduces all %s addresses\n", model->text, total.text);
@@ -94,8 +100,9 @@ const rig_command rig_verify_command = {
     .name = "verify",
     .operands = "TRACE...",
     .summary = "Check that the model reproduces a recording, address by address",
-    .details = "It checks the allocator and settings that made the recording, or the one that -a\n"
-               "names. The exit status is 1 if any address differs.\n",
+    .details =
+        "It checks the allocator and settings that made the recording, or the one that -a\n"
+        "names. The exit status is 1 if any address differs, or a plugin crashes or hangs.\n",
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {rig_allocator_options, rig_trace_options, rig_json_options},
