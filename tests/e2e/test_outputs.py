@@ -146,3 +146,11 @@ def test_stored_and_reformatted_outputs_are_still_ours(tmp_path):
 def test_a_size_that_lost_its_unit_is_refused(options, advice):
     assert advice in refusal("run", TRACE, *options.split())
     assert row("run", TRACE, "-a", "torch", *f"{options}B".split())["trace"] == TRACE
+
+
+def test_bench_saves_every_row_of_many_short_traces_before_an_error(tmp_path):
+    trace = tmp_path / "many.csv"
+    trace.write_text("op,id,bytes,device\n" + "".join(f"alloc,0,1,{i}\n" for i in range(2000)))
+    refusal("bench", trace, "absent.csv", "--memory-only", "--json", tmp_path / "out.json")
+    saved = json.loads((tmp_path / "out.json").read_text())
+    assert (len(saved["results"]), saved["context"]["finished"]) == (4000, False)

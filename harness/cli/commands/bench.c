@@ -10,8 +10,8 @@
 
 #include <sys/stat.h>
 
-/* Once saving takes this long, it gets at most a tenth of the time. */
-enum { SLOW_SAVE_NS = 100000000 };
+/* Each save writes all rows again. Beyond this much in all, saving gets a tenth of the time. */
+enum { FREE_SAVING_NS = 20000000 };
 
 static struct {
     char **targets;
@@ -39,7 +39,7 @@ typedef struct {
     rig_bounds_request bounds;
     cJSON *document;
     bool quiet, shown_any, matched_any;
-    int64_t next_save_ns;
+    int64_t start_ns, saving_ns;
     rig_contest_setup setup;
     rig_bounds_request trace_bounds;
 } bench_state;
@@ -124,8 +124,6 @@ static bool export(const char *path, cJSON *(*convert)(const cJSON *), const cJS
 
 static bool save(bench_state *state, bool finished, GError **error) {
     int64_t start_ns = rig_now_ns();
-    if (!finished && start_ns < state->next_save_ns)
-        return true;
     cJSON_ReplaceItemInObject(rig_json_at(state->document, "context"), "finished",
                               cJSON_CreateBool(finished));
     const rig_runner *runner = &state->runner;
@@ -138,9 +136,12 @@ static bool save(bench_state *state, bool finished, GError **error) {
         (!is_due(runner->out_path, finished) ||
          rig_output_write_text(runner->out_path, runner->gbench->report(runner->out_format),
                                error));
-    int64_t took_ns = rig_now_ns() - start_ns;
-    state->next_save_ns = took_ns < SLOW_SAVE_NS ? 0 : start_ns + 10 * took_ns;
+    state->saving_ns += rig_now_ns() - start_ns;
     return saved;
+}
+
+static bool can_afford_saving(const bench_state *state) {
+    return state->saving_ns < FREE_SAVING_NS + (rig_now_ns() - state->start_ns) / 10;
 }
 
 static bool bench_trace(const rig_trace *trace, void *context, GError **error) {
@@ -158,7 +159,7 @@ static bool bench_trace(const rig_trace *trace, void *context, GError **error) {
     state->shown_any |= text->len > 0;
     g_string_append(text, contest->listing ? contest->listing : "");
     state->matched_any |= text->len > 0;
-    return (!text->len || save(state, false, error)) &&
+    return (!text->len || !can_afford_saving(state) || save(state, false, error)) &&
            (state->quiet || rig_print(text->str, error));
 }
 
@@ -213,7 +214,7 @@ static cJSON *new_document(const rig_suite *suite) {
 }
 
 static int bench(const char *const *operands, GError **error) {
-    bench_state state = {0};
+    bench_state state = {.start_ns = rig_now_ns()};
     g_autoptr(rig_suite) suite = read_suite(operands, error);
     if (!suite || !rig_bounds_arguments(&state.bounds, error) ||
         !rig_runner_start(&state.runner, (const char *const *)suite->flags->pdata, error) ||
@@ -227,7 +228,10 @@ static int bench(const char *const *operands, GError **error) {
     state.setup.thread_counts = plan->thread_counts;
     state.setup.runner = arguments.memory_only ? NULL : &state.runner;
     const char *format = state.runner.display_format;
-    return bench_all(&state, suite, plan, error) && save(&state, true, error) &&
+    bool finished = bench_all(&state, suite, plan, error);
+    if (!finished && state.shown_any)
+        save(&state, false, NULL);
+    return finished && save(&state, true, error) &&
                    (!format || rig_print(state.runner.gbench->report(format), error))
                ? RIG_EXIT_DONE
                : RIG_EXIT_ERROR;
