@@ -52,6 +52,10 @@ static bool has_our_minimalloc_rows(const file_head *head) {
 /* JSON is matched whatever its white space, as a baseline may have been through a formatter. */
 #define SPACE "\\s*"
 #define KEY(name) SPACE "\"" name "\"" SPACE ":" SPACE
+#define DOCUMENT(command)                                                                          \
+    "^" SPACE                                                                                      \
+    "\\{(" KEY("schema") "\\d+,)?" KEY("context") "\\{[^{]*" KEY("command") "\"" command           \
+                                                                            "\"[^{]*" KEY("host")
 #define RMM_ROW "\\d\\d:\\d\\d:\\d\\d\\.\\d{6},[a-z ]+,0x[0-9a-f]+,\\d+,(0|0x[1-9a-f][0-9a-f]*)\n"
 
 static const struct {
@@ -60,37 +64,37 @@ static const struct {
     const char *format;  /* For a trace, the name of its format. */
     bool (*confirms)(const file_head *head);
 } kinds[RIG_OUTPUT_KINDS] = {
-    [RIG_OUTPUT_RESULTS] = {"a JSON result of allocrig",
-                          "^" SPACE "\\{(" KEY("schema") "\\d+,)?" KEY("context") "\\{[^{]*" KEY(
-                              "command") "\"[^{]*" KEY("host")},
+    [RIG_OUTPUT_COMPARISON] = {"the JSON of allocrig compare", DOCUMENT("compare")},
+    [RIG_OUTPUT_RESULTS] = {"a result file of allocrig", DOCUMENT("[a-z-]+")},
     [RIG_OUTPUT_PAGE] = {"a page of allocrig report",
-                       "^<!doctype html>.{0,999}<title>allocrig report</title>"},
+                         "^<!doctype html>.{0,999}<title>allocrig report</title>"},
     [RIG_OUTPUT_MARKDOWN] = {"a comment from allocrig compare", "^### allocrig: "},
     [RIG_OUTPUT_JUNIT] = {"JUnit XML from allocrig compare",
-                        "^<\\?xml[^>]*>\\s*<testsuites>\\s*<testsuite name=\"allocrig\""},
+                          "^<\\?xml[^>]*>\\s*<testsuites>\\s*<testsuite name=\"allocrig\""},
     [RIG_OUTPUT_GITHUB_ACTION] = {"input for github-action-benchmark",
-                                "^\\[(\\]\n$|\\{" KEY("name") "[^\n]*" KEY("unit") ")"},
+                                  "^\\[(\\]\n$|\\{" KEY("name") "[^\n]*" KEY("unit") ")"},
     [RIG_OUTPUT_BENCHER] = {"input for Bencher",
-                          "^\\{\n(\\}\n$|\t\"[^\n]*\\{" KEY("[a-z0-9-]+") "\\{" KEY("value") ")"},
+                            "^\\{\n(\\}\n$|\t\"[^\n]*\\{" KEY("[a-z0-9-]+") "\\{" KEY("value") ")"},
     [RIG_OUTPUT_GBENCH] = {"a report of Google Benchmark",
-                         "^(\\{" KEY("context") "\\{" KEY("date") "|name,iterations,real_time,"
-                                                                  "|-+\nBenchmark +Time )"},
+                           "^(\\{" KEY("context") "\\{" KEY("date") "|name,iterations,real_time,"
+                                                                    "|-+\nBenchmark +Time )"},
     /* Python's pickler gives the dictionary the first place in its memo, not the first key. */
-    [RIG_OUTPUT_EXPORT] = {"a replay that allocrig exported",
-                         "^(\\x80\\x02\\}\\(X\\x0d\\x00{3}device_tracesr\\x00{4}\\]\\("
-                         "|\\{\"traceEvents\":\\[\n(\n\\]\\}|[^\n]* \\(simulated\\)\"\\}\\},?)\n)"},
+    [RIG_OUTPUT_EXPORT] =
+        {"a replay that allocrig exported",
+         "^(\\x80\\x02\\}\\(X\\x0d\\x00{3}device_tracesr\\x00{4}\\]\\("
+         "|\\{\"traceEvents\":\\[\n(\n\\]\\}|[^\n]* \\(simulated\\)\"\\}\\},?)\n)"},
     [RIG_OUTPUT_RIG] = {"a .rig trace", NULL, "rig"},
     [RIG_OUTPUT_CSV] = {"a CSV trace that allocrig wrote", "^op,id,bytes[a-z_,]*\r?\n", "csv",
-                      has_our_csv_rows},
+                        has_our_csv_rows},
     /* RMM never writes thread 0, or our made-up first address at midnight. Where we write real
      * threads, the header alone ends with a return. */
     [RIG_OUTPUT_RMM] = {"an RMM log that allocrig wrote",
-                      "^Thread,Time,Action,Pointer,Size,Stream((\n0|\r\n\\d+)," RMM_ROW "|\r?\n$"
-                      "|\n\\d+,00:00:00\\.0{6},allocate,0x100000000,)",
-                      "rmm"},
+                        "^Thread,Time,Action,Pointer,Size,Stream((\n0|\r\n\\d+)," RMM_ROW "|\r?\n$"
+                        "|\n\\d+,00:00:00\\.0{6},allocate,0x100000000,)",
+                        "rmm"},
     [RIG_OUTPUT_MINIMALLOC] = {"a MiniMalloc problem that allocrig wrote",
-                             "^id,lower,upper,size(,alignment)?\n", "minimalloc",
-                             has_our_minimalloc_rows},
+                               "^id,lower,upper,size(,alignment)?\n", "minimalloc",
+                               has_our_minimalloc_rows},
 };
 
 rig_output_kind rig_output_kind_of_format(const rig_format *format) {

@@ -8,7 +8,9 @@
  * RIG_OUTPUT_OTHER. */
 typedef enum {
     RIG_OUTPUT_OTHER,
-    RIG_OUTPUT_RESULTS, /* --json */
+    /* The JSON of compare, which must not replace the results that it could have been given. */
+    RIG_OUTPUT_COMPARISON,
+    RIG_OUTPUT_RESULTS, /* Any other --json. */
     RIG_OUTPUT_PAGE,
     RIG_OUTPUT_MARKDOWN,
     RIG_OUTPUT_JUNIT,

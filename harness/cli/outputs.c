@@ -17,7 +17,9 @@ static bool check_replaceable(const rig_destination *output, GError **error) {
         stat(output->path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
         return true;
     const char *description = NULL;
-    return rig_identify_file(output->path, &description) == output->kind ||
+    rig_output_kind found = rig_identify_file(output->path, &description);
+    return found == output->kind ||
+           (found == RIG_OUTPUT_COMPARISON && output->kind == RIG_OUTPUT_RESULTS) ||
            rig_bad_input(error,
                          "%s: it is %s, so this output will not replace it.\n"
                          "Name another file, or add --force.",
@@ -36,16 +38,21 @@ static bool check_apart(const char *a, const char *b, GError **error) {
 
 bool rig_check_destinations(const rig_destination *others, size_t count, const char *const *inputs,
                             GError **error) {
+    rig_destination json = {rig_arguments.json, RIG_OUTPUT_RESULTS};
     for (size_t i = 0; i < count; i++) {
+        json.path = others[i].path == json.path ? NULL : json.path;
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (!check_apart(others[i].path, others[earlier].path, error))
                 return false;
         }
-        if (!check_apart(others[i].path, rig_arguments.json, error) ||
-            !check_one(&others[i], inputs, error))
+        if (!check_one(&others[i], inputs, error))
             return false;
     }
-    return check_one(&(rig_destination){rig_arguments.json, RIG_OUTPUT_RESULTS}, inputs, error);
+    for (size_t i = 0; i < count; i++) {
+        if (!check_apart(others[i].path, json.path, error))
+            return false;
+    }
+    return check_one(&json, inputs, error);
 }
 
 bool rig_check_json_argument(const char *const *inputs, GError **error) {
@@ -72,7 +79,9 @@ bool rig_takes_standard_output(const rig_destination *others, size_t count) {
 bool rig_check_outputs(const char *const *paths, size_t count, const char *const *inputs,
                        bool *quiet, GError **error) {
     (void)count;
-    const rig_destination outputs[] = {{paths[1], RIG_OUTPUT_MARKDOWN}, {paths[2], RIG_OUTPUT_JUNIT}};
+    const rig_destination outputs[] = {{paths[0], RIG_OUTPUT_COMPARISON},
+                                       {paths[1], RIG_OUTPUT_MARKDOWN},
+                                       {paths[2], RIG_OUTPUT_JUNIT}};
     *quiet = rig_takes_standard_output(outputs, G_N_ELEMENTS(outputs));
     return rig_check_destinations(outputs, G_N_ELEMENTS(outputs), inputs, error);
 }

@@ -11,7 +11,7 @@ typedef struct {
 
 /* Checks --json and each of `others`: it can be written, is none of the `inputs`, which end with
  * NULL, and is no other output. Without --force, a file that is there must be empty or of the kind
- * that would replace it. */
+ * that would replace it. To give --json a kind of its own, list it among the others. */
 bool rig_check_destinations(const rig_destination *others, size_t count, const char *const *inputs,
                             GError **error);
 

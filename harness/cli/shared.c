@@ -75,9 +75,13 @@ bool rig_seconds_argument(const char *option, const char *text, double *seconds,
 }
 
 bool rig_bounds_arguments(rig_bounds_request *request, GError **error) {
-    *request = RIG_NOTHING_REQUESTED;
     if (rig_arguments.overhead && !rig_arguments.gpu_memory)
         return rig_bad_input(error, "--overhead is a part of the card, so it needs --gpu-memory");
+    return rig_sizing_arguments(request, error);
+}
+
+bool rig_sizing_arguments(rig_bounds_request *request, GError **error) {
+    *request = RIG_NOTHING_REQUESTED;
     return read_size(rig_parse_limit, "--limit", rig_arguments.limit, &request->limit_bytes,
                      error) &&
            read_size(rig_parse_card_size, "--gpu-memory", rig_arguments.gpu_memory,

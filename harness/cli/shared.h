@@ -41,6 +41,8 @@ bool rig_count_argument(const char *option, const char *text, uint64_t *count, G
 bool rig_seconds_argument(const char *option, const char *text, double *seconds, GError **error);
 
 bool rig_bounds_arguments(rig_bounds_request *request, GError **error);
+/* The same for a command that finds the card itself, so that --overhead may stand alone. */
+bool rig_sizing_arguments(rig_bounds_request *request, GError **error);
 rig_target_spec *rig_target_argument(GError **error);
 
 /* Returns the specs that -a names or, with none, the usual ones for this trace, which may be NULL.

@@ -1,8 +1,8 @@
 #include "base/progress.h"
 #include "replay/state.h"
 
-/* Events between two reports of progress. */
-enum { STRIDE = 1 << 9 };
+/* Events between two reports of progress: fewer where one event can take milliseconds. */
+enum { STRIDE = 1 << 9, SLOW_STRIDE = 1 << 4 };
 
 rig_replay *rig_replay_open(const rig_job *job, GError **error) {
     g_autoptr(rig_replay) replay = g_new0(rig_replay, 1);
@@ -184,8 +184,9 @@ bool rig_replay_advance(rig_replay *replay, size_t end) {
     RIG_WATCH_IF(replay->foreign);
     const rig_trace *trace = replay->job.trace;
     end = MIN(end, trace->events.count);
+    size_t stride_mask = (replay->foreign || replay->gauge.on ? SLOW_STRIDE : STRIDE) - 1;
     while (replay->failure == RIG_OK && replay->position < end) {
-        size_t stop = MIN(end, (replay->position / STRIDE + 1) * STRIDE);
+        size_t stop = MIN(end, (replay->position | stride_mask) + 1);
         size_t peak = trace->summary.peak_event;
         bool reaches_peak = replay->position <= peak && peak < stop;
         stop = reaches_peak ? peak + 1 : stop;
@@ -194,7 +195,7 @@ bool rig_replay_advance(rig_replay *replay, size_t end) {
             rig_gauge_read(replay);
         if (played && reaches_peak)
             replay->outcome.at_peak = rig_replay_fragmentation(replay, true);
-        if (stop % STRIDE == 0)
+        if ((stop & stride_mask) == 0)
             rig_inner_progress("replaying", stop, trace->events.count);
     }
     return replay->failure == RIG_OK;

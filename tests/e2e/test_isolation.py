@@ -138,7 +138,7 @@ def test_an_interrupted_command_leaves_no_draft(tmp_path):
 
 def test_a_slow_replay_of_a_short_trace_shows_progress(tmp_path):
     trace = tmp_path / "short.csv"
-    trace.write_text("op,id,bytes\n" + ("alloc,0,512\nfree,0,512\n" + "step,,\n" * 300) * 6)
+    trace.write_text("op,id,bytes\n" + ("alloc,0,512\nfree,0,512\n" + "step,,\n" * 20) * 6)
     ours, theirs = pty.openpty()
     command = [PROGRAM, "bench", "--memory-only", trace, "-a", AWKWARD]
     subprocess.run(command, stderr=theirs, check=True, **environment(AWKWARD="slow"))

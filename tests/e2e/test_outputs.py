@@ -25,7 +25,7 @@ OUTPUTS = [
     ("json", "out", "list torch --json "),
     ("json", "out", "stress -a tlsf --events 100 --no-faults inline-cuda --json "),
     ("json", "out", f"{BENCH} --json "),
-    ("json", "out", f"{COMPARE} --json "),
+    ("comparison", "out", f"{COMPARE} --json "),
     ("page", "out", f"report {TRACE} -o "),
     ("markdown", "out", f"{COMPARE} --markdown "),
     ("junit", "out", f"{COMPARE} --junit "),
@@ -101,7 +101,8 @@ def test_a_command_can_be_run_again(tmp_path, kind, name, command):
 @each_output
 def test_no_other_file_is_replaced(tmp_path, ours, theirs, kind, name, command):
     path = prepare(tmp_path) / name
-    others = [("", content) for other, content in ours.items() if other != kind]
+    alike = {kind, "comparison"} if kind == "json" else {kind}
+    others = [("", content) for other, content in ours.items() if other not in alike]
     for words, content in theirs + others:
         path.write_bytes(content)
         message = refusal(*(command + name).split(), cwd=tmp_path)
