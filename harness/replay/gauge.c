@@ -43,12 +43,22 @@ static uint64_t growth(uint64_t now, uint64_t start) {
     return now - MIN(now, start);
 }
 
+/* What the system shows a native allocator to hold. Where blocks are not touched, that is what it
+ * has mapped, but growth alone would miss the mappings that it had before the start. */
+static uint64_t observed_bytes(const rig_replay *replay, const rig_probe *probe) {
+    uint64_t bytes = replay->outcome.system.used_bytes;
+    if (!probe->mapped_bytes)
+        return bytes;
+    uint64_t mapped_bytes = growth(probe->mapped_bytes, replay->gauge.start.mapped_bytes);
+    return MAX(bytes, MAX(mapped_bytes, replay->outcome.now.allocated_bytes));
+}
+
 /* No target stands between a native allocator and its memory, so bounds apply after the fact. */
 static rig_status charge_native(rig_replay *replay, const rig_probe *probe) {
     rig_outcome *outcome = &replay->outcome;
     uint64_t bytes = replay->table->reserved_bytes
                          ? replay->table->reserved_bytes(replay->allocator)
-                         : growth(probe->held_bytes, replay->gauge.start.held_bytes);
+                         : observed_bytes(replay, probe);
     /* A GPU allocator answers 0 when its driver fails it, which is no fault of its own. */
     bool stated =
         replay->table->reserved_bytes && (bytes || replay->job.target->driver->host_memory);
@@ -76,7 +86,6 @@ rig_status rig_gauge_read(rig_replay *replay) {
     uint64_t page_bytes = (uint64_t)getpagesize();
     uint64_t owed_bytes = gauge->owed_pages * page_bytes;
     probe.used_bytes += owed_bytes;
-    probe.held_bytes += owed_bytes;
     gauge->unread_bytes = 0;
     gauge->calls_read = replay->counters->calls;
     rig_system_usage *system = &replay->outcome.system;

@@ -66,6 +66,27 @@ static bool restore(rig_replay *replay) {
     return true;
 }
 
+/* What a policy takes as it starts is its own. What a library takes as it loads is not, but the
+ * heap that it maps for its first request is, as the trace's blocks will lie there. */
+static rig_status create_allocator(rig_replay *replay, const rig_allocator_setup *setup,
+                                   rig_message *why) {
+    const rig_allocator_table *table = replay->table;
+    bool native = table->kind == RIG_KIND_NATIVE;
+    bool loads = native && table->check && setup->target->host_memory;
+    rig_status status = loads ? table->check(setup->values, why) : RIG_OK;
+    if (status == RIG_OK)
+        status = rig_gauge_start(replay);
+    if (status == RIG_OK)
+        status = table->create(setup, &replay->allocator, why);
+    replay->created = status == RIG_OK;
+    if (!replay->created || !native)
+        return status;
+    uint64_t mapped_bytes = replay->gauge.start.mapped_bytes;
+    status = rig_gauge_start(replay);
+    replay->gauge.start.mapped_bytes = MIN(replay->gauge.start.mapped_bytes, mapped_bytes);
+    return status;
+}
+
 static bool open_parts(rig_replay *replay, bool restoring, GError **error) {
     const rig_job *job = &replay->job;
     const rig_allocator_table *table = replay->table;
@@ -92,15 +113,8 @@ static bool open_parts(rig_replay *replay, bool restoring, GError **error) {
         .on_miss = job->on_miss,
         .context = job->context,
     };
-    /* What a policy takes as it starts is its own, but loading a library is not. */
-    bool native = table->kind == RIG_KIND_NATIVE;
     rig_message why = {0};
-    rig_status status = native ? RIG_OK : rig_gauge_start(replay);
-    if (status == RIG_OK)
-        status = table->create(&setup, &replay->allocator, &why);
-    replay->created = status == RIG_OK;
-    if (replay->created && native)
-        status = rig_gauge_start(replay);
+    rig_status status = create_allocator(replay, &setup, &why);
     return rig_device_check(replay->device, error) &&
            rig_check_status(status, job->allocator->text, &why, error);
 }

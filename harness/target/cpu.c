@@ -63,7 +63,7 @@ static rig_status probe_cpu(rig_driver_state *cpu, rig_probe *probe, rig_message
 
     /* The file's own count has a page that is mapped twice only once. */
     probe->used_bytes = bytes[RESIDENT] - bytes[SHARED] + (uint64_t)file.st_blocks * 512;
-    probe->held_bytes = cpu->touch ? probe->used_bytes : bytes[DATA];
+    probe->mapped_bytes = cpu->touch ? 0 : bytes[DATA];
     probe->page_faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
     probe->spare_bytes =
         cpu->most_resident_bytes - MIN(probe->used_bytes, cpu->most_resident_bytes);

@@ -41,8 +41,7 @@ static rig_status probe_cuda(rig_driver_state *cuda, rig_probe *probe, rig_messa
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     rig_status status = read_memory(cuda, &free_bytes, &total_bytes, why);
-    *probe =
-        (rig_probe){total_bytes - free_bytes, total_bytes - free_bytes, RIG_UNKNOWN, RIG_UNLIMITED};
+    *probe = (rig_probe){total_bytes - free_bytes, 0, RIG_UNKNOWN, RIG_UNLIMITED};
     return status;
 }
 

@@ -59,11 +59,11 @@ typedef struct {
 
 /* What the system says of a real device. Only differences between two probes mean anything. */
 typedef struct {
-    uint64_t used_bytes;  /* Resident memory on the host; the driver's own view on a GPU. */
-    uint64_t held_bytes;  /* What a native allocator is charged for. */
-    uint64_t page_faults; /* May be RIG_UNKNOWN. */
-    uint64_t spare_bytes; /* How much more may be touched without danger to the machine. */
-    bool skips_churn;     /* Blocks may be touched on credit: see target/host_memory.h. */
+    uint64_t used_bytes;   /* Resident memory on the host; the driver's own view on a GPU. */
+    uint64_t mapped_bytes; /* Writable mappings, where blocks are not touched. Otherwise 0. */
+    uint64_t page_faults;  /* May be RIG_UNKNOWN. */
+    uint64_t spare_bytes;  /* How much more may be touched without danger to the machine. */
+    bool skips_churn;      /* Blocks may be touched on credit: see target/host_memory.h. */
 } rig_probe;
 
 typedef struct {

@@ -44,7 +44,9 @@ shows that as waste. A recording that ran out of memory is replayed within the m
 
 ## Native allocators on all recordings
 
-These run on `cpu,touch:false`. Their figures depend on the machine, and are not part of the gate.
+These run on `cpu,touch:false`, so reserved bytes are mapped ones, resident or not: see
+[docs/targets.md](../docs/targets.md#native-allocators). Their figures depend on the machine, and
+are not part of the gate.
 
 {native}
 """

@@ -120,3 +120,17 @@ def test_the_drivers_own_allocators(tmp_path):
     assert (direct["peak_reserved_bytes"], direct["final_reserved_bytes"]) == (41 * MIB, MIB)
     # The fake's pool grows in steps of 32 MiB.
     assert (pooled["peak_reserved_bytes"], pooled["final_reserved_bytes"]) == (64 * MIB, 32 * MIB)
+
+
+@pytest.mark.parametrize("allocator", NATIVES)
+def test_untouched_blocks_never_hide_what_is_reserved(allocator):
+    result = row("run", "sqlite_orders", "-t", "cpu,touch:false", "-a", allocator)
+    assert result["peak_reserved_bytes"] >= result["peak_resident_bytes"]
+    assert result["peak_reserved_bytes"] >= result["peak_allocated_bytes"]
+    assert result["fragmentation"]["waste"] > 0
+
+
+def test_the_heap_that_a_library_maps_for_its_first_request_counts(tmp_path):
+    trace = write_trace(tmp_path, blocks(1, MIB))
+    result = row("run", trace, "-t", "cpu,touch:false", "-a", "mimalloc")
+    assert result["peak_reserved_bytes"] >= 4 * MIB
