@@ -16,7 +16,7 @@ struct rig_fence {
 static bool has_room(const rig_device *device, uint64_t bytes) {
     uint64_t used_bytes = device->counters.reserved_bytes + device->counters.outside_bytes;
     return bytes <= RIG_MAX_BYTES &&
-           used_bytes + bytes <= MIN(device->capacity_bytes, RIG_MAX_BYTES);
+           used_bytes + bytes <= MIN(device->target.capacity_bytes, RIG_MAX_BYTES);
 }
 
 static void note_progress(rig_device *device, rig_stream stream) {
@@ -24,11 +24,14 @@ static void note_progress(rig_device *device, rig_stream stream) {
 }
 
 static void finish_all_work(rig_device *device) {
-    if (!device->work_queued)
+    if (device->first_busy == RIG_NO_STREAM)
         return;
-    for (size_t i = 0; i < device->clocks.count; i++)
-        device->clocks.items[i].finished = device->clocks.items[i].queued;
-    device->work_queued = false;
+    while (device->first_busy != RIG_NO_STREAM) {
+        rig_stream_clock *clock = &device->clocks.items[device->first_busy];
+        clock->finished = clock->queued;
+        clock->busy = false;
+        device->first_busy = clock->next_busy;
+    }
     note_progress(device, RIG_ANY_STREAM);
     device->counters.waits++;
 }
@@ -266,6 +269,7 @@ rig_device *rig_device_open(const rig_device_setup *setup, GError **error) {
         .host_memory = driver->host_memory,
         .max_region_bytes = RIG_UNLIMITED,
         .working_set_bytes = RIG_UNLIMITED,
+        .capacity_bytes = setup->capacity_bytes,
         .acquire = acquire,
         .release = release,
         .reserve_range = reserve_range,
@@ -290,7 +294,7 @@ rig_device *rig_device_open(const rig_device_setup *setup, GError **error) {
     if (setup->card_bytes)
         device->target.device_bytes = setup->card_bytes;
     device->driver = driver;
-    device->capacity_bytes = setup->capacity_bytes;
+    device->first_busy = RIG_NO_STREAM;
     device->limit_bytes = setup->limit_bytes;
     device->counters.estimated_seconds = driver->seconds ? 0 : NAN;
     pthread_mutex_init(&device->lock, NULL);
@@ -327,9 +331,15 @@ bool rig_device_check(const rig_device *device, GError **error) {
 uint64_t rig_device_queue(rig_device *device, rig_stream stream) {
     lock(&device->target);
     uint64_t ticket = 0;
-    if (rig_array_pad(&device->clocks, (size_t)stream + 1))
-        ticket = ++device->clocks.items[stream].queued;
-    device->work_queued = true;
+    if (rig_array_pad(&device->clocks, (size_t)stream + 1)) {
+        rig_stream_clock *clock = &device->clocks.items[stream];
+        ticket = ++clock->queued;
+        if (!clock->busy) {
+            clock->busy = true;
+            clock->next_busy = device->first_busy;
+            device->first_busy = stream;
+        }
+    }
     unlock(device);
     return ticket;
 }

@@ -8,6 +8,8 @@
 
 typedef struct {
     uint64_t queued, finished;
+    bool busy;            /* Work was queued since the last time that all of it was finished. */
+    rig_stream next_busy; /* Or RIG_NO_STREAM. */
 } rig_stream_clock;
 
 enum { RIG_PROGRESS_KEPT = 256 };
@@ -16,12 +18,12 @@ struct rig_device {
     rig_target target; /* First, so that a target can be cast back. */
     const rig_driver *driver;
     rig_driver_state *state;
-    uint64_t capacity_bytes, limit_bytes;
+    uint64_t limit_bytes;
     rig_device_counters counters;
     rig_device_watcher watcher;
     uint64_t serials;
     RIG_ARRAY(rig_stream_clock) clocks;
-    bool work_queued;                       /* Since the last time that all of it was finished. */
+    rig_stream first_busy;                  /* Or RIG_NO_STREAM. */
     rig_stream progress[RIG_PROGRESS_KEPT]; /* A ring of the streams that last moved on. */
     uint64_t progress_count;
     rig_status fault;

@@ -11,7 +11,7 @@ struct rig_driver_state {
     rig_placement *placement;
     rig_script script;
     rig_inference inference;
-    /* The recorded addresses in use that the placement does not know of. */
+    /* The recorded addresses in use that the placement does not know of, with their `size_tag`. */
     rig_map borrowed;
 };
 
@@ -19,7 +19,6 @@ static rig_driver_state *open_sim(const rig_device_setup *setup, rig_target *tar
                                   GError **error) {
     target->page_bytes = 2 * RIG_MIB;
     target->device_bytes = H100_BYTES;
-    target->capacity_bytes = setup->capacity_bytes;
     if (setup->trace) {
         /* With no card named, a trace is never too large for the one that we imagine. */
         const rig_trace *trace = setup->trace;
@@ -48,13 +47,20 @@ static void close_sim(rig_driver_state *sim) {
     g_free(sim);
 }
 
-static rig_status borrow(rig_driver_state *sim, uint64_t address) {
-    return rig_map_put(&sim->borrowed, address, 0) ? RIG_OK : RIG_NO_HOST_MEMORY;
+/* Tells a borrowed span from one that the placement has put at the same address. */
+static uint32_t size_tag(const rig_call *call) {
+    return (uint32_t)(call->bytes % RIG_ABSENT);
+}
+
+static rig_status borrow(rig_driver_state *sim, const rig_call *call) {
+    return rig_map_put(&sim->borrowed, call->address, size_tag(call)) ? RIG_OK : RIG_NO_HOST_MEMORY;
 }
 
 static rig_status give_back(rig_driver_state *sim, const rig_call *call, rig_message *why) {
-    if (rig_map_take(&sim->borrowed, call->address) != RIG_ABSENT)
+    if (rig_map_get(&sim->borrowed, call->address) == size_tag(call)) {
+        rig_map_take(&sim->borrowed, call->address);
         return RIG_OK;
+    }
     rig_status status = rig_placement_return(sim->placement, call->address, call->bytes);
     if (status == RIG_INVALID)
         g_strlcpy(why->text, "an address was released that is not held", sizeof why->text);
@@ -63,7 +69,7 @@ static rig_status give_back(rig_driver_state *sim, const rig_call *call, rig_mes
 
 static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *why) {
     if (rig_inference_follow(&sim->inference, call))
-        return borrow(sim, call->address);
+        return borrow(sim, call);
     bool recorded = rig_script_follow(&sim->script, call);
     switch (call->kind) {
     case RIG_CALL_ACQUIRE:
@@ -71,7 +77,7 @@ static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *w
         /* The size of a recorded range is unknown, so it cannot be claimed. */
         if (recorded && call->kind == RIG_CALL_RESERVE_RANGE &&
             rig_map_get(&sim->borrowed, call->address) == RIG_ABSENT)
-            return borrow(sim, call->address);
+            return borrow(sim, call);
         if (recorded && call->kind == RIG_CALL_ACQUIRE &&
             rig_placement_claim(sim->placement, call->address, call->bytes))
             return RIG_OK;

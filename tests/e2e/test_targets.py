@@ -149,3 +149,11 @@ def test_metal_says_that_it_is_simulated_and_caps_a_buffer(tmp_path):
     assert "(simulated)" in allocrig("run", trace, "-t", "metal").stdout
     assert row("run", trace, "-t", "metal,ram:8GiB", "-a", "direct")["oom"]["event"] == 0
     assert row("run", trace, "-t", "metal,ram:16GiB", "-a", "direct")["oom"] is None
+
+
+@pytest.mark.parametrize("target", ["sim", "cpu", "cuda", "metal"])
+def test_pages_that_cannot_all_fit_the_card_are_not_counted(tmp_path, target):
+    trace = write_trace(tmp_path, ["alloc,a,100MiB", "failed,,150MiB", "alloc,b,512"])
+    card = ["--gpu-memory", "200MiB", "--overhead", "0"]
+    result = row("run", trace, "-t", target, "-a", EXPANDABLE, *card, **fake_cuda())
+    assert result["peak_reserved_bytes"] == 102 * MIB

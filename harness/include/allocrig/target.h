@@ -76,7 +76,8 @@ struct rig_target {
      * since `cursor`, which starts at 0, and moves the cursor on. */
     rig_stream (*next_progress)(rig_target *target, uint64_t *cursor);
 
-    /* The most that reserved and outside bytes can come to, or 0 if only a refusal tells. */
+    /* The most that reserved and outside bytes can come to, or RIG_UNLIMITED. A real device may
+     * refuse sooner. */
     uint64_t capacity_bytes;
 };
 
