@@ -11,6 +11,7 @@
  *
  * Worst case. An expected O(log n). Padding approaches half of a block, and doubling leaves up to
  * half of the pool unused. */
+#include "parts/idle.h"
 #include "parts/order.h"
 #include "parts/policy.h"
 
@@ -104,7 +105,7 @@ static rig_status grow(rig_allocator *bfc, uint64_t bytes) {
     if (idle_bytes == 0 || bytes > headroom_bytes(bfc) + idle_bytes)
         return status;
     bfc->heap.retries++;
-    rig_heap_release_all_idle(&bfc->heap);
+    rig_idle_release_regions(&bfc->heap, &bfc->pool);
     return add_region(bfc, bytes);
 }
 

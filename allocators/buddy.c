@@ -68,14 +68,14 @@ static rig_status allocate(rig_allocator *buddy, uint64_t requested_bytes, const
         rig_heap_take(heap, chunk);
     } else {
         rig_chunk *fresh = NULL;
-        rig_status status =
-            rig_policy_grow(heap, &buddy->pool, rig_max(bytes, buddy->region_bytes), bytes, &fresh);
+        rig_status status = rig_good_fit_grow(heap, &buddy->pool,
+                                              rig_max(bytes, buddy->region_bytes), bytes, &fresh);
         if (status != RIG_OK)
             return status;
         chunk = fresh;
     }
     while (chunk->bytes > bytes && rig_heap_can_split(heap))
-        rig_good_fit_put(heap, rig_heap_cut(heap, chunk, chunk->bytes / 2));
+        rig_good_fit_put(heap, rig_heap_cut_off(heap, chunk, chunk->bytes / 2));
     rig_order_hand_out(heap, chunk, origin, block);
     if (RIG_UNLIKELY(origin->alignment_bytes > REGION_ALIGNMENT_BYTES)) {
         block->address += rig_chunk_padding(chunk, origin->alignment_bytes);
@@ -103,6 +103,10 @@ static void free_block(rig_allocator *buddy, const rig_block *block, const rig_o
     rig_good_fit_put(heap, chunk);
 }
 
+static void flush(rig_allocator *buddy) {
+    rig_good_fit_release_idle(&buddy->heap, &buddy->pool);
+}
+
 const rig_allocator_table rig_buddy_allocator = {
     RIG_ALLOCATOR_HEADER,
     .name = "buddy",
@@ -116,7 +120,7 @@ const rig_allocator_table rig_buddy_allocator = {
     .allocate = allocate,
     .free = free_block,
     .check = check,
-    .flush = rig_policy_flush,
+    .flush = flush,
     .measure = rig_policy_measure,
     .walk = rig_policy_walk,
 };

@@ -58,15 +58,15 @@ static rig_status grow(rig_allocator *tlsf, uint64_t bytes, rig_chunk **chunk) {
     uint64_t share_bytes =
         (uint64_t)(tlsf->growth * (double)rig_heap_usage(&tlsf->heap).reserved_bytes);
     uint64_t wanted_bytes = rig_max(rig_good_fit_sure_bytes(bytes), share_bytes);
-    return rig_policy_grow(&tlsf->heap, &tlsf->pool, rig_round_up(wanted_bytes, tlsf->region_bytes),
-                           bytes, chunk);
+    return rig_good_fit_grow(&tlsf->heap, &tlsf->pool,
+                             rig_round_up(wanted_bytes, tlsf->region_bytes), bytes, chunk);
 }
 
 /* Needs a spare record. */
 RIG_HOT rig_status hand_out(rig_heap *heap, rig_chunk *chunk, uint64_t bytes,
                             const rig_origin *origin, rig_block *block) {
     if (chunk->bytes > bytes)
-        rig_good_fit_put(heap, rig_heap_cut(heap, chunk, bytes));
+        rig_good_fit_put(heap, rig_heap_cut_off(heap, chunk, bytes));
     return rig_order_hand_out(heap, chunk, origin, block);
 }
 
@@ -113,6 +113,10 @@ static void free_block(rig_allocator *tlsf, const rig_block *block, const rig_or
         rig_good_fit_put(&tlsf->heap, rig_heap_merge(&tlsf->heap, chunk, rig_claim_any));
 }
 
+static void flush(rig_allocator *tlsf) {
+    rig_good_fit_release_idle(&tlsf->heap, &tlsf->pool);
+}
+
 const rig_allocator_table rig_tlsf_allocator = {
     RIG_ALLOCATOR_HEADER,
     .name = "tlsf",
@@ -126,7 +130,7 @@ const rig_allocator_table rig_tlsf_allocator = {
     .allocate = allocate,
     .free = free_block,
     .check = check,
-    .flush = rig_policy_flush,
+    .flush = flush,
     .measure = rig_policy_measure,
     .walk = rig_policy_walk,
 };

@@ -111,7 +111,6 @@ static rig_status add_heap(rig_allocator *mps, const mps_request *request, mps_h
     rig_status status = mps_add_heap(mps, request, &gap);
     if (status == RIG_OK) {
         *home = mps_heap_of(gap);
-        (*home)->key = (rig_chunk){.address = ++mps->serials, .priority = gap->priority};
         put_gap(&mps->heap, gap);
         list_heap(*home);
     }

@@ -10,8 +10,8 @@
  * model is made from the source alone, and has never been checked against a Mac.
  *
  * Worst case. Classic: an expected O(log n), and a buffer up to 32 MiB larger than its request.
- * Placement: a search of every free block when no single one fits. In both, one buffer of 10 MiB
- * pins a heap of 1 GiB. */
+ * Placement: when no single free block fits, a search of the heaps that have changed. In both, one
+ * buffer of 10 MiB pins a heap of 1 GiB. */
 #include "state.h"
 
 #include <stdlib.h>
@@ -101,6 +101,9 @@ rig_status mps_add_heap(rig_allocator *mps, const mps_request *request, rig_chun
     }
     home->segment = (*chunk)->segment;
     home->segment->notes = home;
+    uint64_t serial = ++mps->serials;
+    home->key =
+        (rig_chunk){.address = serial, .priority = rig_scatter(serial), .segment = home->segment};
     home->pool = request->pool;
     home->dedicated = !shared_bytes;
     return RIG_OK;

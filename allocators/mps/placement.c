@@ -1,5 +1,6 @@
 /* The placement design: PyTorch chooses offsets itself. Blocks are split to size, and merged only
  * when no single free block is large enough. */
+#include "../parts/address_tree.h"
 #include "state.h"
 
 /* A smaller remainder goes with the block. */
@@ -7,9 +8,33 @@ static uint64_t min_remainder_bytes(const mps_pool *pool) {
     return pool->large ? RIG_MIB : MPS_ALIGNMENT_BYTES;
 }
 
+static void resize_key(rig_chunk *key, uint64_t bytes) {
+    key->bytes = bytes;
+    rig_address_tree_resized(key);
+}
+
+/* A free only lists its heap, and the next search of the pool's trees brings the keys up to date.
+ */
+RIG_HOT void note_change(mps_heap *home) {
+    if (RIG_LIKELY(home->changed))
+        return;
+    home->changed = true;
+    home->next_changed = home->pool->changed;
+    home->pool->changed = home;
+}
+
+static void update_keys(mps_pool *pool) {
+    for (mps_heap *home; (home = pool->changed);) {
+        pool->changed = home->next_changed;
+        home->changed = false;
+        resize_key(&home->key, home->segment->bytes - home->used_bytes);
+        resize_key(&home->idle_key, home->idle);
+    }
+}
+
 static void free_block(rig_allocator *mps, rig_chunk *chunk) {
     mps_heap *home = mps_heap_of(chunk);
-    home->max_run_bytes = home->segment->bytes - home->used_bytes;
+    note_change(home);
     chunk->pool = &home->pool->cached;
     rig_heap_put(&mps->heap, chunk);
 }
@@ -37,17 +62,16 @@ static rig_chunk *find_run_in(mps_heap *home, uint64_t bytes) {
             return first;
         max_run_bytes = rig_max(max_run_bytes, run_bytes);
     }
-    home->max_run_bytes = max_run_bytes;
+    resize_key(&home->key, max_run_bytes);
     return NULL;
 }
 
-static rig_chunk *find_run(const rig_allocator *mps, const mps_request *request) {
+/* The same for the oldest heap that has such a run. */
+static rig_chunk *find_run(mps_pool *pool, uint64_t bytes) {
+    update_keys(pool);
     rig_chunk *first = NULL;
-    for (rig_segment *segment = mps->heap.oldest; segment && !first; segment = segment->newer) {
-        mps_heap *home = segment->notes;
-        if (home->pool == request->pool && home->max_run_bytes >= request->bytes)
-            first = find_run_in(home, request->bytes);
-    }
+    for (const rig_chunk *key; !first && (key = rig_address_tree_find(pool->by_run, bytes));)
+        first = find_run_in(mps_heap_of(key), bytes);
     return first;
 }
 
@@ -63,21 +87,26 @@ RIG_HOT rig_chunk *look_up(rig_allocator *mps, const mps_request *request) {
             chunk = bare;
     }
     if (!chunk)
-        chunk = find_run(mps, request);
+        chunk = find_run(request->pool, request->bytes);
     return chunk ? take_run(&mps->heap, chunk, request->bytes) : NULL;
 }
 
 /* Releases idle heaps, oldest first, until `wanted_bytes` have gone. Returns whether any went. */
 static bool release_idle(rig_allocator *mps, mps_pool *pool, uint64_t wanted_bytes) {
     uint64_t gone_bytes = 0;
-    for (rig_segment *segment = mps->heap.oldest, *newer; segment && gone_bytes < wanted_bytes;
-         segment = newer) {
-        newer = segment->newer;
-        const mps_heap *home = segment->notes;
-        if (home->pool == pool && home->idle) {
-            gone_bytes += segment->bytes;
-            mps_release_heap(mps, take_run(&mps->heap, segment->first, segment->bytes));
+    update_keys(pool);
+    for (rig_chunk *key;
+         gone_bytes < wanted_bytes && (key = rig_address_tree_find(pool->by_idleness, 1));) {
+        const rig_segment *segment = key->segment;
+        mps_heap *home = segment->notes;
+        if (!home->idle) {
+            resize_key(key, 0);
+            continue;
         }
+        gone_bytes += segment->bytes;
+        rig_address_tree_remove(&pool->by_run, &home->key);
+        rig_address_tree_remove(&pool->by_idleness, key);
+        mps_release_heap(mps, take_run(&mps->heap, segment->first, segment->bytes));
     }
     pool->free_bytes -= gone_bytes;
     return gone_bytes > 0;
@@ -92,7 +121,11 @@ static rig_status add_heap(rig_allocator *mps, mps_request *request, rig_chunk *
     mps_review(mps, request);
     rig_status status = mps_add_heap(mps, request, chunk);
     if (status == RIG_OK) {
-        mps_heap_of(*chunk)->max_run_bytes = (*chunk)->bytes - request->bytes;
+        mps_heap *home = mps_heap_of(*chunk);
+        home->idle_key = home->key;
+        rig_address_tree_insert(&home->pool->by_run, &home->key);
+        rig_address_tree_insert(&home->pool->by_idleness, &home->idle_key);
+        note_change(home);
         request->pool->free_bytes += (*chunk)->bytes;
     }
     return status;

@@ -16,18 +16,24 @@ typedef struct {
     bool large;
     uint64_t free_bytes; /* Classic: of the cached buffers. Placement: of all free blocks. */
     uint64_t lookups;    /* Classic: the clock that ages cached buffers. */
+    rig_chunk *by_run, *by_idleness; /* Placement: address trees of the two keys of each heap. */
+    struct mps_heap *changed;        /* Placement: the heaps whose keys may be too small. */
 } mps_pool;
 
 /* A Metal heap. It is the `notes` of its segment. */
-typedef struct {
-    rig_chunk key; /* Classic: its room and its serial number, as an entry of `bare`. */
+typedef struct mps_heap {
+    /* Its address is a serial number. Classic: its bytes are the heap's room, as an entry of
+     * `bare`. Placement: no run of free blocks is longer than they. */
+    rig_chunk key;
     rig_segment *segment;
     mps_pool *pool;
     uint64_t used_bytes;
-    bool dedicated;         /* It was made to the size of one request. */
-    bool idle;              /* A flush would release it. */
-    rig_chunk *gaps;        /* Classic: an address tree of the ranges without a buffer. */
-    uint64_t max_run_bytes; /* Placement: no run of free blocks is longer. */
+    bool dedicated;  /* It was made to the size of one request. */
+    bool idle;       /* A flush would release it. */
+    rig_chunk *gaps; /* Classic: an address tree of the ranges without a buffer. */
+    bool changed;    /* Placement: it is on its pool's list of that name. */
+    struct mps_heap *next_changed;
+    rig_chunk idle_key; /* Placement: it has 1 byte if the heap may be idle, or else 0. */
 } mps_heap;
 
 typedef struct {

@@ -16,6 +16,20 @@ void rig_address_tree_replace(rig_chunk **root, rig_chunk *chunk, rig_chunk *hei
 /* Call it after changing a chunk's extent in a way that keeps its place in the order. */
 void rig_address_tree_resized(rig_chunk *chunk);
 
+/* The last chunk that starts at or below an address, and the first above it. Either may be NULL. */
+typedef struct {
+    rig_chunk *below, *above;
+} rig_neighbours;
+
+static inline rig_neighbours rig_address_tree_around(rig_chunk *root, uint64_t address) {
+    rig_neighbours found = {0};
+    while (root) {
+        *(root->address <= address ? &found.below : &found.above) = root;
+        root = root->address <= address ? root->right : root->left;
+    }
+    return found;
+}
+
 static inline uint64_t rig_address_tree_largest(const rig_chunk *root) {
     return root ? root->largest_bytes : 0;
 }

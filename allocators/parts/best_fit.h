@@ -81,6 +81,24 @@ static inline rig_chunk *rig_best_fit_after(const rig_best_fit *index, const rig
     return rig_best_fit_from(index, chunk->bytes, chunk->address + 1);
 }
 
+/* As rig_best_fit_from, among the chunks of at least that tier. It visits no others but the root of
+ * each bin. */
+static inline rig_chunk *rig_best_fit_from_tier(const rig_best_fit *index, uint64_t bytes,
+                                                uint64_t address, rig_tier tier) {
+    rig_chunk *best = NULL;
+    for (unsigned bin = rig_bin_of(bytes);;) {
+        for (rig_chunk *node = index->roots[bin]; node && rig_chunk_tier(node) >= tier;) {
+            bool precedes = rig_chunk_precedes(node, bytes, address);
+            best = precedes ? best : node;
+            node = precedes ? node->right : node->left;
+        }
+        const rig_chunk *root = best ? NULL : rig_best_fit_above(index, bin);
+        if (!root)
+            return best;
+        bin = root->bin;
+    }
+}
+
 /* Returns the last chunk in order, or NULL. */
 static inline rig_chunk *rig_best_fit_largest(const rig_best_fit *index) {
     if (!index->words_in_use)
@@ -93,20 +111,21 @@ static inline rig_chunk *rig_best_fit_largest(const rig_best_fit *index) {
     return chunk;
 }
 
-/* Marks the chunk's bin as in use, and returns the link to its root. */
-RIG_HOT rig_chunk **rig_best_fit_open_bin(rig_best_fit *index, rig_chunk *chunk) {
-    unsigned bin = rig_bin_of(chunk->bytes);
-    chunk->bin = (uint16_t)bin;
+RIG_HOT void rig_best_fit_open_bin(rig_best_fit *index, unsigned bin) {
     index->bins_in_use[bin / 64] |= UINT64_C(1) << bin % 64;
     index->words_in_use |= UINT64_C(1) << bin / 64;
-    return &index->roots[bin];
 }
 
-RIG_HOT void rig_best_fit_insert(rig_best_fit *index, rig_chunk *chunk) {
+RIG_HOT void rig_best_fit_insert_as(rig_best_fit *index, rig_chunk *chunk, rig_tier tier) {
     uint64_t bytes = chunk->bytes;
     uint64_t address = chunk->address;
-    rig_chunk **link = rig_best_fit_open_bin(index, chunk);
+    unsigned bin = rig_bin_of(bytes);
+    chunk->bin = (uint16_t)bin;
+    rig_chunk **link = &index->roots[bin];
     rig_chunk *node = *link;
+    if (!node)
+        rig_best_fit_open_bin(index, bin);
+    rig_chunk_set_tier(chunk, tier);
     while (node && node->priority > chunk->priority) {
         link = rig_chunk_precedes(node, bytes, address) ? &node->right : &node->left;
         node = *link;
@@ -133,6 +152,10 @@ RIG_HOT void rig_best_fit_insert(rig_best_fit *index, rig_chunk *chunk) {
     *lower = *higher = NULL;
 }
 
+RIG_HOT void rig_best_fit_insert(rig_best_fit *index, rig_chunk *chunk) {
+    rig_best_fit_insert_as(index, chunk, RIG_TIER_UNSEEN);
+}
+
 RIG_HOT void rig_best_fit_remove(rig_best_fit *index, rig_chunk *chunk) {
     rig_chunk **link = chunk->link;
     rig_chunk *lower = chunk->left;
@@ -157,7 +180,9 @@ RIG_HOT void rig_best_fit_remove(rig_best_fit *index, rig_chunk *chunk) {
         return;
     }
     unsigned bin = chunk->bin;
-    uint64_t bins = index->bins_in_use[bin / 64] ^ (uint64_t)!index->roots[bin] << bin % 64;
+    if (index->roots[bin])
+        return;
+    uint64_t bins = index->bins_in_use[bin / 64] ^ UINT64_C(1) << bin % 64;
     index->bins_in_use[bin / 64] = bins;
     index->words_in_use ^= (uint64_t)!bins << bin / 64;
 }

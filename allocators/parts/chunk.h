@@ -31,13 +31,16 @@ struct rig_chunk {
         rig_chunk **link;  /* In a best-fit index: the pointer that points here. */
         rig_chunk *parent; /* In an address tree. */
     };
-    uint32_t priority; /* Fixed and scattered, which keeps the index shallow. */
+    uint32_t priority; /* Scattered, which keeps the index shallow. Its top bits are the tier. */
     uint16_t bin;
     uint8_t state;
     bool mark; /* The policy's own. A cut leaves that of the upper part undefined. */
     struct rig_pool *pool;
     struct rig_segment *segment;
-    struct rig_use *uses; /* While used: the other streams that use it. */
+    union {
+        struct rig_use *uses;   /* While used: the other streams that use it. */
+        rig_chunk *next_listed; /* For a policy that tracks no uses: a list of its own. */
+    };
     union {
         uint64_t stamp;         /* The policy's own, such as an age. */
         uint64_t largest_bytes; /* In an address tree: of this subtree. */
@@ -48,6 +51,25 @@ struct rig_chunk {
         uint32_t stream;      /* While used, if the policy needs it: where it was requested. */
     };
 };
+
+/* What is known of a free chunk. A higher tier is a higher priority, so those chunks lie at the top
+ * of a treap, where a flush reaches them without visiting the rest. */
+typedef enum {
+    RIG_TIER_STRANDED,   /* None of it can go back to the target. */
+    RIG_TIER_RELEASABLE, /* It is a whole region, or holds a whole page. */
+    RIG_TIER_UNSEEN = 3, /* Nothing has looked at it since it entered the index. */
+} rig_tier;
+
+enum { RIG_TIER_SHIFT = 30 };
+
+RIG_HOT rig_tier rig_chunk_tier(const rig_chunk *chunk) {
+    return (rig_tier)(chunk->priority >> RIG_TIER_SHIFT);
+}
+
+RIG_HOT void rig_chunk_set_tier(rig_chunk *chunk, rig_tier tier) {
+    chunk->priority = (chunk->priority & ((1U << RIG_TIER_SHIFT) - 1)) | (uint32_t)tier
+                                                                             << RIG_TIER_SHIFT;
+}
 
 /* Turns a serial number into a priority. Priorities shape a treap, but never its answers. */
 static inline uint32_t rig_scatter(uint64_t number) {

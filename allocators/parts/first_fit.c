@@ -31,19 +31,10 @@ static bool insert(rig_first_fit *gaps, uint64_t offset, uint64_t bytes) {
     return true;
 }
 
-/* Finds the last gap that starts at or below `offset`, and the first above it. */
-static void find_around(rig_chunk *tree, uint64_t offset, rig_chunk **below, rig_chunk **above) {
-    *below = *above = NULL;
-    while (tree) {
-        *(tree->address <= offset ? below : above) = tree;
-        tree = tree->address <= offset ? tree->right : tree->left;
-    }
-}
-
 bool rig_first_fit_give(rig_first_fit *gaps, uint64_t offset, uint64_t bytes) {
-    rig_chunk *below = NULL;
-    rig_chunk *above = NULL;
-    find_around(gaps->root, offset, &below, &above);
+    rig_neighbours around = rig_address_tree_around(gaps->root, offset);
+    rig_chunk *below = around.below;
+    rig_chunk *above = around.above;
     bool touches_below = below && below->address + below->bytes == offset;
     if (above && above->address == offset + bytes) {
         bytes += above->bytes;
@@ -66,9 +57,7 @@ bool rig_first_fit_take(rig_first_fit *gaps, uint64_t bytes, uint64_t *offset) {
 }
 
 bool rig_first_fit_take_at(rig_first_fit *gaps, uint64_t offset, uint64_t bytes) {
-    rig_chunk *gap = NULL;
-    rig_chunk *above = NULL;
-    find_around(gaps->root, offset, &gap, &above);
+    rig_chunk *gap = rig_address_tree_around(gaps->root, offset).below;
     if (!gap || bytes > gap->bytes || offset - gap->address > gap->bytes - bytes)
         return false;
     uint64_t after_bytes = gap->address + gap->bytes - (offset + bytes);
@@ -79,9 +68,7 @@ bool rig_first_fit_take_at(rig_first_fit *gaps, uint64_t offset, uint64_t bytes)
 }
 
 bool rig_first_fit_holds(const rig_first_fit *gaps, uint64_t offset) {
-    rig_chunk *below = NULL;
-    rig_chunk *above = NULL;
-    find_around(gaps->root, offset, &below, &above);
+    const rig_chunk *below = rig_address_tree_around(gaps->root, offset).below;
     return below && offset - below->address < below->bytes;
 }
 

@@ -9,7 +9,11 @@
 
 /* Takes the place of rig_heap_put. */
 RIG_HOT void rig_good_fit_put(rig_heap *heap, rig_chunk *chunk) {
-    rig_chunk **link = rig_best_fit_open_bin(&chunk->pool->index, chunk);
+    unsigned bin = rig_bin_of(chunk->bytes);
+    rig_chunk **link = &chunk->pool->index.roots[bin];
+    rig_best_fit_open_bin(&chunk->pool->index, bin);
+    chunk->bin = (uint16_t)bin;
+    rig_chunk_set_tier(chunk, RIG_TIER_UNSEEN);
     chunk->left = NULL;
     chunk->right = *link;
     chunk->link = link;
@@ -32,5 +36,13 @@ static inline uint64_t rig_good_fit_sure_bytes(uint64_t bytes) {
     unsigned shift = rig_bin_shift(bytes);
     return (((bytes - 1) >> shift) + 1) << shift;
 }
+
+/* Releases the pool's regions that are wholly free. Like idle.h, it looks at each chunk once. */
+void rig_good_fit_release_idle(rig_heap *heap, rig_pool *pool);
+
+/* As rig_heap_grow, with a region of `wanted_bytes`. If that is refused it settles for
+ * `needed_bytes`, and at last releases the idle regions to make room for those. */
+rig_status rig_good_fit_grow(rig_heap *heap, rig_pool *pool, uint64_t wanted_bytes,
+                             uint64_t needed_bytes, rig_chunk **chunk);
 
 #endif

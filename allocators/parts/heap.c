@@ -1,5 +1,7 @@
 #include "heap.h"
 
+#include "address_tree.h"
+
 #include <stdlib.h>
 
 enum { FIRST_SLAB_CHUNKS = 128, LARGEST_SLAB_CHUNKS = 16384 };
@@ -67,10 +69,12 @@ rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_
     *segment = (rig_segment){.address = address,
                              .bytes = bytes,
                              .first = first,
+                             .pool = pool,
                              .older = heap->newest,
                              .page_bytes = page_bytes};
     *(heap->newest ? &heap->newest->newer : &heap->oldest) = segment;
     heap->newest = segment;
+    pool->segment_count++;
     *chunk = first;
     return RIG_OK;
 }
@@ -104,32 +108,33 @@ void rig_heap_release(rig_heap *heap, rig_chunk *chunk) {
     rig_segment *segment = chunk->segment;
     *(segment->older ? &segment->older->newer : &heap->oldest) = segment->newer;
     *(segment->newer ? &segment->newer->older : &heap->newest) = segment->older;
+    segment->pool->segment_count--;
+    if (segment->key) {
+        rig_address_tree_remove(&heap->segments_by_address, segment->key);
+        rig_heap_return_record(heap, segment->key);
+    }
     return_segment(heap->target, segment);
     rig_heap_return_record(heap, chunk);
 }
 
-uint64_t rig_heap_release_idle(rig_heap *heap, rig_pool *pool) {
-    uint64_t released_bytes = 0;
-    for (rig_chunk *chunk = rig_best_fit_find(&pool->index, 0), *next; chunk; chunk = next) {
-        next = rig_best_fit_after(&pool->index, chunk);
-        if (rig_chunk_fills_region(chunk)) {
-            released_bytes += chunk->bytes;
-            rig_heap_release(heap, chunk);
-        }
+rig_segment *rig_heap_segment_at(rig_heap *heap, uint64_t address) {
+    rig_segment *missing = NULL;
+    for (rig_segment *segment = heap->newest; segment && !segment->key; segment = segment->older)
+        missing = segment;
+    for (; missing; missing = missing->newer) {
+        if (!rig_heap_can_split(heap))
+            return NULL;
+        rig_chunk *key = missing->key = rig_heap_borrow_record(heap);
+        key->address = missing->address;
+        key->segment = missing;
+        rig_address_tree_insert(&heap->segments_by_address, key);
     }
-    return released_bytes;
+    const rig_chunk *key = rig_address_tree_around(heap->segments_by_address, address).below;
+    return key ? key->segment : NULL;
 }
 
 static bool is_idle(const rig_segment *segment) {
     return segment->first->state == RIG_CHUNK_FREE && rig_chunk_fills_region(segment->first);
-}
-
-void rig_heap_release_all_idle(rig_heap *heap) {
-    for (rig_segment *segment = heap->oldest, *newer; segment; segment = newer) {
-        newer = segment->newer;
-        if (is_idle(segment))
-            rig_heap_release(heap, segment->first);
-    }
 }
 
 uint64_t rig_heap_idle_bytes(const rig_heap *heap) {
@@ -144,6 +149,8 @@ void rig_heap_count_free(rig_heap *heap, rig_chunk *chunk) {
 }
 
 void rig_heap_keep_pool(rig_heap *heap, rig_pool *pool, bool kept) {
+    if (pool->kept == kept)
+        return;
     pool->kept = kept;
     for (rig_chunk *chunk = rig_best_fit_find(&pool->index, 0); chunk && heap->measured;
          chunk = rig_best_fit_after(&pool->index, chunk)) {

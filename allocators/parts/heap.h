@@ -9,6 +9,7 @@
 #include "best_fit.h"
 #include "census.h"
 #include "chunk.h"
+#include "holes.h"
 
 #include <allocrig/allocator.h>
 
@@ -26,16 +27,18 @@ typedef struct {
 typedef struct rig_segment rig_segment;
 struct rig_segment {
     uint64_t address, bytes;
-    rig_chunk *first; /* Never changes: splits and merges keep the lower chunk. */
+    rig_chunk *first;      /* Never changes: splits and merges keep the lower chunk. */
+    struct rig_pool *pool; /* The one that it was made for. */
     rig_segment *older, *newer;
     /* 0 for a region. Otherwise it is a range (ranges.h), with a position every `page_bytes`. */
     uint64_t page_bytes;
     rig_mapping *mappings; /* By position, as far as `mapping_count`. */
     size_t mapping_count;
+    rig_chunk *key; /* NULL, or its entry in the heap's `segments_by_address`. */
     void *notes; /* NULL, or the policy's own record, from malloc. It is freed with the segment. */
 };
 
-typedef struct {
+typedef struct rig_heap {
     rig_target *target;
     rig_chunk *spare; /* Unused chunk records, linked by `next`. */
     bool measured;
@@ -43,16 +46,19 @@ typedef struct {
     uint64_t retries;       /* For the policy to count. */
     rig_census census;
     rig_segment *oldest, *newest;
+    rig_chunk *segments_by_address; /* As of the last rig_heap_segment_at. */
     struct rig_slab *slabs;
     size_t chunk_capacity;
 } rig_heap;
 
 /* All zeroes is an empty pool. */
 typedef struct rig_pool {
-    bool kept;           /* A flush does not release it, so all its free bytes are stranded. */
-    rig_chunk *unmapped; /* The holes in its ranges, by address, linked by `left` and `right`. */
-    rig_best_fit *holes; /* If it is set, they are in this index instead. */
-    struct rig_pool *next_listed; /* These two are for a list of the policy's own. */
+    bool kept; /* A flush does not release it, so all its free bytes are stranded. */
+    size_t segment_count;
+    rig_hole_index unmapped;      /* The holes in its ranges. */
+    rig_best_fit *holes;          /* If it is set, they are in this index instead. */
+    struct rig_pool *next_listed; /* These three are for lists of the policy's own. */
+    uint8_t list;
     bool listed;
     rig_best_fit index;
     rig_chunk *by_address; /* The address tree of a policy that uses one in place of `index`. */
@@ -76,10 +82,9 @@ rig_status rig_heap_grow(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_
                          rig_chunk **chunk);
 /* Returns the segment that this chunk fills to the target. */
 void rig_heap_release(rig_heap *heap, rig_chunk *chunk);
-/* Releases the pool's regions that are wholly free. Returns the bytes released. */
-uint64_t rig_heap_release_idle(rig_heap *heap, rig_pool *pool);
-/* The same for every pool, kept or not, whatever order its index is in. */
-void rig_heap_release_all_idle(rig_heap *heap);
+/* Returns the last segment that starts at or below an address. NULL if there is none, or if the
+ * host has no memory for the index, which is made only for a heap that is asked. */
+rig_segment *rig_heap_segment_at(rig_heap *heap, uint64_t address);
 /* Returns the size of all regions that are wholly free. */
 uint64_t rig_heap_idle_bytes(const rig_heap *heap);
 
@@ -155,15 +160,13 @@ RIG_HOT void rig_heap_take(rig_heap *heap, rig_chunk *chunk) {
     rig_heap_mark_used(heap, chunk);
 }
 
-/* Cuts a chunk that is not free after `bytes`, and returns the upper part in the same state. Needs
- * a spare record. */
-RIG_HOT rig_chunk *rig_heap_cut(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
+/* As rig_heap_cut, but the caller must give the upper part its state. */
+RIG_HOT rig_chunk *rig_heap_cut_off(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
     rig_chunk *rest = rig_heap_borrow_record(heap);
     rest->address = chunk->address + bytes;
     rest->bytes = chunk->bytes - bytes;
     rest->previous = chunk;
     rest->next = chunk->next;
-    rest->state = chunk->state;
     rest->pool = chunk->pool;
     rest->segment = chunk->segment;
     if (rest->next)
@@ -173,9 +176,17 @@ RIG_HOT rig_chunk *rig_heap_cut(rig_heap *heap, rig_chunk *chunk, uint64_t bytes
     return rest;
 }
 
+/* Cuts a chunk that is not free after `bytes`, and returns the upper part in the same state. Needs
+ * a spare record. */
+RIG_HOT rig_chunk *rig_heap_cut(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
+    rig_chunk *rest = rig_heap_cut_off(heap, chunk, bytes);
+    rest->state = chunk->state;
+    return rest;
+}
+
 /* Keeps the low `bytes` of a used chunk and frees the rest. Needs a spare record. */
 RIG_HOT void rig_heap_split(rig_heap *heap, rig_chunk *chunk, uint64_t bytes) {
-    rig_heap_put(heap, rig_heap_cut(heap, chunk, bytes));
+    rig_heap_put(heap, rig_heap_cut_off(heap, chunk, bytes));
 }
 
 /* Extends a chunk over the next one. Neither may be in an index. */

@@ -21,10 +21,6 @@ void rig_policy_destroy(rig_allocator *allocator) {
     free(allocator);
 }
 
-void rig_policy_flush(rig_allocator *allocator) {
-    rig_heap_release_all_idle(heap_of(allocator));
-}
-
 void rig_policy_measure(rig_allocator *allocator, rig_allocator_figures *figures) {
     const rig_heap *heap = heap_of(allocator);
     if (heap->measured)
@@ -34,18 +30,6 @@ void rig_policy_measure(rig_allocator *allocator, rig_allocator_figures *figures
 
 void rig_policy_walk(rig_allocator *allocator, rig_span_visitor *visit, void *context) {
     rig_heap_walk(heap_of(allocator), visit, context);
-}
-
-rig_status rig_policy_grow(rig_heap *heap, rig_pool *pool, uint64_t wanted_bytes,
-                           uint64_t needed_bytes, rig_chunk **chunk) {
-    rig_status status = rig_heap_grow(heap, pool, wanted_bytes, 0, chunk);
-    if (status == RIG_OUT_OF_MEMORY && needed_bytes < wanted_bytes)
-        status = rig_heap_grow(heap, pool, needed_bytes, 0, chunk);
-    if (status != RIG_OUT_OF_MEMORY)
-        return status;
-    heap->retries++;
-    rig_heap_release_all_idle(heap);
-    return rig_heap_grow(heap, pool, needed_bytes, 0, chunk);
 }
 
 rig_status rig_refuse(rig_message *why, const char *reason) {

@@ -8,15 +8,8 @@
 rig_status rig_policy_create(const rig_allocator_setup *setup, size_t bytes,
                              rig_allocator **allocator);
 void rig_policy_destroy(rig_allocator *allocator);
-/* Releases every region that is wholly free. */
-void rig_policy_flush(rig_allocator *allocator);
 void rig_policy_measure(rig_allocator *allocator, rig_allocator_figures *figures);
 void rig_policy_walk(rig_allocator *allocator, rig_span_visitor *visit, void *context);
-
-/* As rig_heap_grow, with a region of `wanted_bytes`. If that is refused it settles for
- * `needed_bytes`, and at last releases the idle regions to make room for those. */
-rig_status rig_policy_grow(rig_heap *heap, rig_pool *pool, uint64_t wanted_bytes,
-                           uint64_t needed_bytes, rig_chunk **chunk);
 
 /* Fills in the message, and returns RIG_INVALID. */
 rig_status rig_refuse(rig_message *why, const char *reason);

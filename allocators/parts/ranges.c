@@ -4,32 +4,18 @@
 
 static void list_hole(rig_chunk *hole) {
     hole->state = RIG_CHUNK_UNMAPPED;
-    if (hole->pool->holes) {
+    if (hole->pool->holes)
         rig_best_fit_insert(hole->pool->holes, hole);
-        return;
-    }
-    rig_chunk *lower = NULL;
-    rig_chunk **link = &hole->pool->unmapped;
-    while (*link && (*link)->address < hole->address) {
-        lower = *link;
-        link = &lower->right;
-    }
-    hole->left = lower;
-    hole->right = *link;
-    if (hole->right)
-        hole->right->left = hole;
-    *link = hole;
+    else
+        rig_holes_add(&hole->pool->unmapped, hole);
 }
 
-static void unlist_hole(rig_chunk *hole) {
+static void unlist_hole(rig_heap *heap, rig_chunk *hole) {
     hole->state = RIG_CHUNK_USED;
-    if (hole->pool->holes) {
+    if (hole->pool->holes)
         rig_best_fit_remove(hole->pool->holes, hole);
-        return;
-    }
-    *(hole->left ? &hole->left->right : &hole->pool->unmapped) = hole->right;
-    if (hole->right)
-        hole->right->left = hole->left;
+    else
+        rig_holes_remove(heap, &hole->pool->unmapped, hole);
 }
 
 rig_status rig_range_add(rig_heap *heap, rig_pool *pool, uint64_t bytes, uint64_t page_bytes,
@@ -66,7 +52,7 @@ rig_status rig_range_add_page(rig_target *target, rig_segment *range, rig_positi
 rig_chunk *rig_range_claim(rig_heap *heap, rig_chunk *chunk, uint64_t offset, uint64_t bytes) {
     bool hole = chunk->state == RIG_CHUNK_UNMAPPED;
     if (hole)
-        unlist_hole(chunk);
+        unlist_hole(heap, chunk);
     else
         rig_heap_take(heap, chunk);
     rig_chunk *claimed = offset ? rig_heap_cut(heap, chunk, offset) : chunk;
@@ -107,12 +93,12 @@ rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint6
 
 void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk) {
     if (rig_chunk_is(chunk->next, RIG_CHUNK_UNMAPPED)) {
-        unlist_hole(chunk->next);
+        unlist_hole(heap, chunk->next);
         rig_heap_join(heap, chunk);
     }
     if (rig_chunk_is(chunk->previous, RIG_CHUNK_UNMAPPED)) {
         chunk = chunk->previous;
-        unlist_hole(chunk);
+        unlist_hole(heap, chunk);
         rig_heap_join(heap, chunk);
     }
     if (rig_chunk_fills_segment(chunk))
@@ -127,13 +113,4 @@ void rig_range_unmap(rig_heap *heap, rig_chunk *chunk) {
         return;
     rig_segment_unmap(heap->target, chunk->segment, whole, true);
     rig_range_make_hole(heap, rig_range_claim_pages(heap, chunk, whole));
-}
-
-void rig_range_unmap_idle(rig_heap *heap, rig_pool *pool) {
-    /* The ends that an unmapping leaves are smaller than the chunk, so they sort behind us. */
-    for (rig_chunk *chunk = rig_best_fit_find(&pool->index, 0), *next; chunk; chunk = next) {
-        next = rig_best_fit_after(&pool->index, chunk);
-        if (chunk->segment->page_bytes)
-            rig_range_unmap(heap, chunk);
-    }
 }

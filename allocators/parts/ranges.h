@@ -18,9 +18,6 @@ rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint6
  * No queued work may still use them. */
 void rig_range_unmap(rig_heap *heap, rig_chunk *chunk);
 
-/* Does that for every free chunk of the pool that lies in a range. */
-void rig_range_unmap_idle(rig_heap *heap, rig_pool *pool);
-
 /* The steps that those are made of, for a policy that moves pages. */
 
 /* These take part of a free chunk or a hole, marked used. They need two spare records. */

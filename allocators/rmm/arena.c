@@ -11,7 +11,8 @@
  * the source alone.
  *
  * Worst case. An expected O(log n), where the original takes linear time; a request that does not
- * fit at first visits every block. The region never grows, and is reserved however little is used.
+ * fit at first visits the blocks of the streams' arenas. The region never grows, and is reserved
+ * however little is used.
  */
 #include "../parts/by_address.h"
 #include "lists.h"
@@ -33,6 +34,7 @@ struct rig_allocator {
     rmm_lists locals;
     uint64_t size_bytes; /* 0 for the default. */
     uint64_t limit_bytes;
+    rig_chunk *adopted; /* The first chunk of each superblock of the local arenas. */
     rig_pool global;
 };
 
@@ -100,9 +102,8 @@ static rig_chunk *move(rig_allocator *arena, rig_chunk *chunk, rig_pool *owner) 
     return is_free ? give_back(arena, chunk) : chunk;
 }
 
+/* Takes the first chunk of the superblock. */
 static void move_superblock(rig_allocator *arena, rig_chunk *chunk, rig_pool *owner) {
-    while (!chunk->mark)
-        chunk = chunk->previous;
     do {
         chunk = move(arena, chunk, owner)->next;
     } while (chunk && !chunk->mark);
@@ -117,12 +118,18 @@ static bool yields_superblock(const rig_chunk *chunk, uint64_t bytes) {
  * the free chunk that is that room, or NULL. */
 RIG_COLD static rig_chunk *adopt_superblock(rig_allocator *arena, rig_pool *local, uint64_t bytes) {
     rig_chunk *chunk = rig_address_tree_find(arena->global.by_address, bytes);
-    if (chunk && yields_superblock(chunk, SUPERBLOCK_BYTES)) {
+    if (!chunk)
+        return NULL;
+    if (yields_superblock(chunk, SUPERBLOCK_BYTES)) {
         take(&arena->heap, chunk, SUPERBLOCK_BYTES, true);
         put(&arena->heap, chunk);
     }
-    if (chunk)
-        move_superblock(arena, chunk, local);
+    rig_chunk *first = chunk;
+    while (!first->mark)
+        first = first->previous;
+    move_superblock(arena, first, local);
+    first->next_listed = arena->adopted;
+    arena->adopted = first;
     return chunk;
 }
 
@@ -162,9 +169,9 @@ RIG_COLD static rig_status make_room(rig_allocator *arena) {
     if (!arena->heap.oldest)
         return add_region(arena);
     arena->heap.retries++;
-    for (rig_chunk *chunk = arena->heap.oldest->first; chunk; chunk = chunk->next) {
-        if (chunk->pool != &arena->global)
-            chunk = move(arena, chunk, &arena->global);
+    for (rig_chunk *first; (first = arena->adopted);) {
+        arena->adopted = first->next_listed;
+        move_superblock(arena, first, &arena->global);
     }
     return RIG_OK;
 }

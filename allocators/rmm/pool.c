@@ -9,8 +9,9 @@
  * Source. The pool in cpp/src/mr/detail of rapidsai/rmm, 26.06. `allocrig verify` checks the model,
  * address by address, against a log of the real allocator.
  *
- * Worst case. An expected O(log n) on a hit, where the original takes linear time; a miss visits
- * every stream. Doubling leaves up to half of the pool unused, and memory never goes back. */
+ * Worst case. An expected O(log n), where the original takes linear time; a request that no list
+ * holds moves the other lists' blocks. Doubling leaves up to half of the pool unused, and memory
+ * never goes back. */
 #include "pool.h"
 
 static const rig_option options[] = {RMM_POOL_OPTIONS, {0}};
@@ -56,16 +57,19 @@ static inline bool claim_on_list(rig_heap *heap, rig_chunk *chunk, rig_chunk *ne
     return neighbour->pool == chunk->pool && rig_claim_any(heap, chunk, neighbour);
 }
 
-RIG_HOT void put_on_list(rig_heap *heap, rig_pool *list, rig_chunk *chunk) {
+RIG_HOT void put_on_list(rmm_pool *pool, rig_pool *list, rig_chunk *chunk) {
+    rmm_lists_note_gain(&pool->lists, list);
     chunk->pool = list;
-    rig_heap_put(heap, rig_heap_merge(heap, chunk, claim_on_list));
+    rig_heap_put(&pool->heap, rig_heap_merge(&pool->heap, chunk, claim_on_list));
 }
 
 static rig_status add_piece(rmm_pool *pool, rig_pool *list, uint64_t bytes) {
     rig_chunk *chunk = NULL;
     rig_status status = rig_heap_grow(&pool->heap, list, bytes, 0, &chunk);
-    if (status == RIG_OK)
+    if (status == RIG_OK) {
+        rmm_lists_note_gain(&pool->lists, list);
         rig_heap_put(&pool->heap, chunk);
+    }
     return status;
 }
 
@@ -117,29 +121,24 @@ static rig_status grow(rmm_pool *pool, rig_pool *list, uint64_t bytes) {
 
 /* Returns the best fit of the first other list that has one, or NULL. */
 static rig_chunk *borrow(rmm_pool *pool, rig_stream stream, uint64_t bytes) {
-    for (rig_stream donor = 0; donor < pool->lists.count; donor++) {
-        const rig_pool *list = pool->lists.by_stream[donor];
-        rig_chunk *chunk = list ? rig_best_fit_find(&list->index, bytes) : NULL;
-        if (chunk) {
-            rig_order_streams(pool->heap.target, donor, stream);
-            return chunk;
-        }
-    }
-    return NULL;
+    rig_stream donor = rmm_lists_first_fit(&pool->lists, bytes, stream);
+    if (donor == RIG_NO_STREAM)
+        return NULL;
+    rig_order_streams(pool->heap.target, donor, stream);
+    return rig_best_fit_find(&pool->lists.by_stream[donor]->index, bytes);
 }
 
 /* Moves the other lists into the stream's own until that has a fit, which it returns, or NULL. */
 static rig_chunk *gather(rmm_pool *pool, rig_stream stream, uint64_t bytes) {
     rig_pool *own = pool->lists.by_stream[stream];
     rig_chunk *fit = NULL;
-    for (rig_stream donor = 0; donor < pool->lists.count && !fit; donor++) {
+    for (rig_stream donor;
+         !fit && (donor = rmm_lists_first_fit(&pool->lists, 1, stream)) != RIG_NO_STREAM;) {
         const rig_pool *list = pool->lists.by_stream[donor];
-        if (!list || list == own || !list->index.words_in_use)
-            continue;
         rig_order_streams(pool->heap.target, donor, stream);
         for (rig_chunk *chunk; (chunk = rig_best_fit_largest(&list->index));) {
             rig_heap_take(&pool->heap, chunk);
-            put_on_list(&pool->heap, own, chunk);
+            put_on_list(pool, own, chunk);
         }
         fit = rig_best_fit_find(&own->index, bytes);
     }
@@ -192,7 +191,7 @@ void rmm_pool_free(rig_allocator *allocator, const rig_block *block, const rig_o
     if (RIG_UNLIKELY(origin->stream != chunk->stream) &&
         rmm_lists_open(&pool->lists, origin->stream))
         rmm_change_stream(&pool->heap, chunk, origin->stream);
-    put_on_list(&pool->heap, pool->lists.by_stream[chunk->stream], chunk);
+    put_on_list(pool, pool->lists.by_stream[chunk->stream], chunk);
 }
 
 const rig_allocator_table rig_rmm_pool_allocator = {

@@ -40,7 +40,7 @@ static tight_idle_pages smallest_donor(const rig_allocator *tight, const tight_l
 /* Returns a lane that has an idle page, or NULL. */
 static const tight_lane *any_donor(rig_allocator *tight) {
     while (tight->donors && !smallest_donor(tight, tight->donors, SIZE_MAX).chunk) {
-        tight->donors->offered = false;
+        tight->donors->offered = tight->donors->announced = false;
         tight->donors = tight->donors->next_donor;
     }
     return tight->donors;

@@ -2,6 +2,7 @@
 #ifndef ALLOCRIG_TIGHT_STATE_H
 #define ALLOCRIG_TIGHT_STATE_H
 
+#include "../parts/lane_table.h"
 #include "../parts/pending.h"
 #include "../parts/policy.h"
 #include "../parts/ranges.h"
@@ -12,9 +13,10 @@
 typedef struct tight_lane {
     rig_stream stream;
     uint32_t pool_id;
-    bool offered; /* It is among the donors. */
-    struct tight_lane *next_donor;
-    struct tight_lane *next; /* Among all lanes, newest first. */
+    bool offered;   /* It is among the donors. */
+    bool unflushed; /* It is among the unflushed lanes. */
+    bool announced; /* Both. */
+    struct tight_lane *next_donor, *next_unflushed;
     rig_pool pool;
     rig_best_fit holes;
 } tight_lane;
@@ -28,10 +30,10 @@ struct rig_allocator {
     uint64_t peak_used_bytes; /* Since the last flush, and before the request in hand. */
     rig_pending pending;      /* Freed chunks that other streams still use. */
     rig_pending vacated; /* Addresses whose pages have moved, and are still mapped there too. */
-    tight_lane *lanes;
-    size_t lane_count;
-    tight_lane *donors;  /* Every lane that has a page to give, and perhaps others. */
-    uint64_t page_bytes; /* Of the smallest page. Every page is a multiple of it. */
+    rig_lane_table lanes;
+    tight_lane *unflushed; /* The lanes that may have gained idle pages since the last flush. */
+    tight_lane *donors;    /* Every lane that has a page to give, and perhaps others. */
+    uint64_t page_bytes;   /* Of the smallest page. Every page is a multiple of it. */
     uint64_t max_page_bytes;
     uint64_t transfers; /* How often a free chunk has given up pages. */
     double slack, max_slack;
@@ -44,11 +46,17 @@ RIG_HOT tight_lane *tight_lane_of(const rig_chunk *chunk) {
 
 /* Notes that the lane may have idle pages. */
 RIG_HOT void tight_offer(rig_allocator *tight, tight_lane *lane) {
-    if (RIG_LIKELY(lane->offered))
+    if (RIG_LIKELY(lane->announced))
         return;
-    lane->offered = true;
-    lane->next_donor = tight->donors;
-    tight->donors = lane;
+    if (!lane->offered) {
+        lane->next_donor = tight->donors;
+        tight->donors = lane;
+    }
+    if (!lane->unflushed) {
+        lane->next_unflushed = tight->unflushed;
+        tight->unflushed = lane;
+    }
+    lane->offered = lane->unflushed = lane->announced = true;
 }
 
 /* Whole pages, side by side in a free chunk. */

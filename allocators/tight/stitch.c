@@ -63,7 +63,7 @@ static rig_chunk *find_site(const rig_best_fit *holes, uint64_t bytes) {
 /* Later lanes get smaller ranges, so that thousands of streams do not use up the addresses. */
 static rig_status add_range(rig_allocator *tight, rig_pool *pool, uint64_t bytes,
                             rig_chunk **hole) {
-    uint64_t share_bytes = tight->heap.target->device_bytes / tight->lane_count;
+    uint64_t share_bytes = tight->heap.target->device_bytes / tight->lanes.count;
     uint64_t ample_bytes = 2 * rig_max(share_bytes, bytes);
     uint64_t page_bytes = tight->page_bytes;
     rig_status status =

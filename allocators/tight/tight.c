@@ -13,6 +13,7 @@
  * of places, and makes two driver calls for each page that it lacks. Beyond the slack, it takes a
  * new page only when it finds no idle one that fits, so waste comes from pages that are partly
  * used: one small block can pin a whole page. */
+#include "../parts/idle.h"
 #include "../parts/slots.h"
 #include "state.h"
 
@@ -75,10 +76,7 @@ static void destroy(rig_allocator *tight) {
     tight_unmap_vacated(tight, true);
     rig_pending_clear(&tight->pending, &tight->heap);
     rig_pending_clear(&tight->vacated, &tight->heap);
-    for (tight_lane *lane = tight->lanes, *next; lane; lane = next) {
-        next = lane->next;
-        free(lane);
-    }
+    rig_lane_table_clear(&tight->lanes);
     free(tight->default_lanes);
     pthread_mutex_destroy(&tight->lock);
     rig_policy_destroy(tight);
@@ -86,22 +84,16 @@ static void destroy(rig_allocator *tight) {
 
 /* For a private pool, or a stream's first request. NULL if the host has no memory for a lane. */
 RIG_COLD static tight_lane *find_lane(rig_allocator *tight, const rig_origin *origin) {
-    for (tight_lane *lane = origin->pool ? tight->lanes : NULL; lane; lane = lane->next) {
-        if (lane->pool_id == origin->pool && lane->stream == origin->stream)
-            return lane;
-    }
-    if (!RIG_SLOTS_REACH(tight->default_lanes, tight->stream_count, origin->stream))
+    rig_lane_entry *entry = rig_lane_table_open(&tight->lanes, origin);
+    if (!entry || !RIG_SLOTS_REACH(tight->default_lanes, tight->stream_count, origin->stream))
         return NULL;
-    tight_lane *lane = calloc(1, sizeof *lane);
-    if (!lane)
-        return NULL;
+    tight_lane *lane = entry->lane;
+    if (lane || !(lane = entry->lane = calloc(1, sizeof *lane)))
+        return lane;
     lane->stream = origin->stream;
     lane->pool_id = origin->pool;
     lane->pool.holes = &lane->holes;
     lane->pool.kept = origin->pool != 0;
-    lane->next = tight->lanes;
-    tight->lanes = lane;
-    tight->lane_count++;
     if (origin->pool == 0)
         tight->default_lanes[origin->stream] = lane;
     return lane;
@@ -122,9 +114,11 @@ RIG_HOT void reclaim(rig_allocator *tight, rig_chunk *chunk) {
 static void release_idle_pages(rig_allocator *tight) {
     tight_drain(tight);
     rig_pending_collect(&tight->pending, true, reclaim, tight);
-    for (tight_lane *lane = tight->lanes; lane; lane = lane->next) {
+    for (tight_lane *lane; (lane = tight->unflushed);) {
+        tight->unflushed = lane->next_unflushed;
+        lane->unflushed = lane->announced = false;
         if (!lane->pool.kept)
-            rig_range_unmap_idle(&tight->heap, &lane->pool);
+            rig_idle_release_pages(&tight->heap, &lane->pool);
     }
     tight->peak_used_bytes = tight->used_bytes;
 }
@@ -210,11 +204,13 @@ static void flush(rig_allocator *tight) {
 
 static void retire_pool(rig_allocator *tight, uint32_t pool_id) {
     pthread_mutex_lock(&tight->lock);
-    for (tight_lane *lane = tight->lanes; lane; lane = lane->next) {
-        if (lane->pool_id == pool_id) {
-            rig_heap_keep_pool(&tight->heap, &lane->pool, false);
-            tight_offer(tight, lane);
-        }
+    for (const rig_lane_entry *entry = rig_lane_table_of_pool(&tight->lanes, pool_id); entry;
+         entry = entry->older) {
+        tight_lane *lane = entry->lane;
+        if (!lane)
+            continue;
+        rig_heap_keep_pool(&tight->heap, &lane->pool, false);
+        tight_offer(tight, lane);
     }
     pthread_mutex_unlock(&tight->lock);
 }

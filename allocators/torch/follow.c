@@ -1,4 +1,5 @@
 /* Following a recording: taking over its starting state, and repeating its releases. */
+#include "../parts/idle.h"
 #include "../parts/ranges.h"
 #include "state.h"
 
@@ -18,7 +19,8 @@ static rig_status restore_pages(rig_allocator *torch, rig_pool *pool,
     if (offset % range->page_bytes || segment->bytes % range->page_bytes || offset > range->bytes)
         return RIG_INVALID;
     uint64_t address = range->address + offset;
-    for (hole = pool->unmapped; hole; hole = hole->right) {
+    /* Nothing has searched for room yet, so no hole has a key. */
+    for (hole = pool->unmapped.keyless; hole; hole = hole->right) {
         if (hole->segment == range && hole->address + (offset != 0) <= address &&
             address + segment->bytes <= hole->address + hole->bytes) {
             rig_status status =
@@ -84,12 +86,12 @@ rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
 
 /* Returns the free chunk of the pool that gave up these bytes: it exceeds them by less than a page
  * at each end. */
-static rig_chunk *find_released(const rig_allocator *torch, const rig_pool *pool, uint64_t address,
+static rig_chunk *find_released(const rig_allocator *torch, rig_pool *pool, uint64_t address,
                                 uint64_t bytes) {
     uint64_t most_bytes = bytes + 2 * torch->settings.large_segment_bytes;
-    for (rig_chunk *chunk = rig_best_fit_find(&pool->index, bytes);
-         chunk && chunk->bytes < most_bytes; chunk = rig_best_fit_after(&pool->index, chunk)) {
-        if (address - chunk->address < chunk->bytes)
+    for (rig_chunk *chunk = rig_idle_first(pool, bytes); chunk && chunk->bytes < most_bytes;
+         chunk = rig_idle_after(pool, chunk)) {
+        if (chunk->segment->page_bytes && address - chunk->address < chunk->bytes)
             return chunk;
     }
     return NULL;
@@ -97,13 +99,15 @@ static rig_chunk *find_released(const rig_allocator *torch, const rig_pool *pool
 
 void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes) {
     rig_pending_collect(&torch->pending, true, torch_reclaim, torch);
-    rig_chunk *chunk = NULL;
-    for (torch_lane *lane = torch->lanes; lane && !chunk; lane = lane->next) {
-        chunk = find_released(torch, &lane->small, address, bytes);
-        chunk = chunk ? chunk : find_released(torch, &lane->large, address, bytes);
-    }
-    if (chunk && chunk->segment->page_bytes)
-        rig_range_unmap(&torch->heap, chunk);
-    else if (chunk && rig_chunk_fills_segment(chunk))
+    const rig_segment *segment = rig_heap_segment_at(&torch->heap, address);
+    if (!segment)
+        return;
+    rig_chunk *chunk = segment->first;
+    if (segment->page_bytes) {
+        if ((chunk = find_released(torch, chunk->pool, address, bytes)))
+            rig_range_unmap(&torch->heap, chunk);
+    } else if (chunk->state == RIG_CHUNK_FREE && rig_chunk_fills_segment(chunk) &&
+               address == segment->address && bytes <= segment->bytes) {
         rig_heap_release(&torch->heap, chunk);
+    }
 }

@@ -1,6 +1,9 @@
 /* What `torch` does when its cache misses: ask the driver, and make room if that is refused. */
+#include "../parts/idle.h"
 #include "../parts/ranges.h"
 #include "state.h"
+
+#include <stdlib.h>
 
 /* A simulated device can be any size, but mapping takes time by the page. */
 #define LARGEST_PAGED_REQUEST_BYTES (8192 * RIG_GIB)
@@ -17,37 +20,21 @@ rig_status torch_add_range(rig_allocator *torch, rig_pool *pool, bool small, rig
                          hole);
 }
 
-/* Returns the first chunk of the lowest run of free and unmapped chunks that holds `bytes`. */
-static rig_chunk *find_room(const rig_pool *pool, uint64_t bytes) {
-    for (rig_chunk *hole = pool->unmapped; hole; hole = hole->right) {
-        rig_chunk *first = rig_chunk_is(hole->previous, RIG_CHUNK_FREE) ? hole->previous : hole;
-        uint64_t room_bytes = 0;
-        for (const rig_chunk *chunk = first;
-             rig_chunk_is(chunk, RIG_CHUNK_FREE) || rig_chunk_is(chunk, RIG_CHUNK_UNMAPPED);
-             chunk = chunk->next) {
-            room_bytes += chunk->bytes;
-            if (room_bytes >= bytes)
-                return first;
-        }
-    }
-    return NULL;
-}
-
 /* PyTorch gives back the pages of a mapping that fails part way, and never counts them as reserved.
  * The target would, so they are not asked for. */
 static bool has_room(const rig_allocator *torch, uint64_t bytes) {
     rig_target_usage usage = rig_heap_usage(&torch->heap);
-    uint64_t capacity_bytes = torch->heap.target->capacity_bytes;
-    return !capacity_bytes || usage.reserved_bytes + usage.outside_bytes + bytes <= capacity_bytes;
+    return usage.reserved_bytes + usage.outside_bytes + bytes <= torch->heap.target->capacity_bytes;
 }
 
 static rig_status expand(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_chunk **result) {
     if (bytes > torch->heap.target->device_bytes || bytes > LARGEST_PAGED_REQUEST_BYTES)
         return RIG_OUT_OF_MEMORY;
-    rig_status status = RIG_OK;
     torch_mark_unflushed(torch, pool); /* A failure halfway leaves pages mapped. */
-    rig_chunk *chunk = find_room(pool, bytes);
-    if (!chunk)
+    rig_idle_review(pool);
+    rig_chunk *chunk = NULL;
+    rig_status status = rig_holes_find_room(&torch->heap, &pool->unmapped, bytes, &chunk);
+    if (status == RIG_OK && !chunk)
         status = torch_add_range(torch, pool, bytes <= TORCH_SMALL_REQUEST_BYTES, &chunk);
     while (status == RIG_OK && (chunk->state != RIG_CHUNK_FREE || chunk->bytes < bytes)) {
         bool started = chunk->state == RIG_CHUNK_FREE;
@@ -80,24 +67,33 @@ typedef struct {
     uint64_t count, total_age;
 } idle_tally;
 
-/* Releases the idle regions of the default large pools from `min_age` up, and tallies the rest. */
+/* Releases the pool's idle regions from `min_age` up, and tallies the rest. */
+static void release_old_regions(rig_allocator *torch, rig_pool *pool, double min_age,
+                                idle_tally *tally) {
+    for (rig_chunk *chunk = rig_idle_first(pool, 0), *next; chunk; chunk = next) {
+        next = rig_idle_after(pool, chunk);
+        if (!rig_chunk_fills_region(chunk))
+            continue;
+        uint64_t age = torch->searches - chunk->stamp;
+        if ((double)age >= min_age) {
+            rig_heap_release(&torch->heap, chunk);
+        } else {
+            tally->count++;
+            tally->total_age += age;
+        }
+    }
+}
+
+/* The same for all default large pools. One with nothing left to release leaves the list. */
 static idle_tally release_older_than(rig_allocator *torch, double min_age) {
     idle_tally tally = {0};
-    for (torch_lane *lane = torch->lanes; lane; lane = lane->next) {
-        const rig_best_fit *index = &lane->large.index;
-        rig_chunk *chunk = lane->pool_id == 0 ? rig_best_fit_find(index, 0) : NULL;
-        for (rig_chunk *next; chunk; chunk = next) {
-            next = rig_best_fit_after(index, chunk);
-            if (!rig_chunk_fills_region(chunk))
-                continue;
-            uint64_t age = torch->searches - chunk->stamp;
-            if ((double)age >= min_age) {
-                rig_heap_release(&torch->heap, chunk);
-            } else {
-                tally.count++;
-                tally.total_age += age;
-            }
-        }
+    for (rig_pool **link = &torch->unflushed[TORCH_DEFAULT_LARGE], *pool; (pool = *link);) {
+        release_old_regions(torch, pool, min_age, &tally);
+        pool->listed = rig_idle_first(pool, 0) != NULL;
+        if (pool->listed)
+            link = &pool->next_listed;
+        else
+            *link = pool->next_listed;
     }
     return tally;
 }
@@ -137,18 +133,46 @@ static void flush_pool(rig_allocator *torch, rig_pool *pool) {
     if (pool->kept)
         return;
     if (torch->settings.expandable)
-        rig_range_unmap_idle(&torch->heap, pool);
-    rig_heap_release_idle(&torch->heap, pool);
+        rig_idle_release_pages(&torch->heap, pool);
+    rig_idle_release_regions(&torch->heap, pool);
 }
 
-void torch_flush(rig_allocator *torch) {
+static torch_lane *lane_of_pool(rig_pool *pool) {
+    size_t offset =
+        pool->list == TORCH_SMALL ? offsetof(torch_lane, small) : offsetof(torch_lane, large);
+    return (torch_lane *)((char *)pool - offset);
+}
+
+/* A lane's record is large, and a program may go through thousands of graphs. */
+static void drop_if_spent(rig_allocator *torch, torch_lane *lane) {
+    if (!lane->entry->retired || lane->small.listed || lane->large.listed ||
+        lane->small.segment_count || lane->large.segment_count)
+        return;
+    torch_lane **last_used = &torch->lanes_by_stream[lane->entry->key.address];
+    if (*last_used == lane)
+        *last_used = NULL;
+    lane->entry->lane = NULL;
+    free(lane);
+}
+
+/* `serving` is NULL, or the lane of the request in hand, which must stay. */
+static void flush_pools(rig_allocator *torch, const torch_lane *serving) {
     rig_pending_collect(&torch->pending, true, torch_reclaim, torch);
     if (torch->settings.expandable)
         torch->heap.target->synchronize(torch->heap.target);
-    for (; torch->unflushed; torch->unflushed = torch->unflushed->next_listed) {
-        torch->unflushed->listed = false;
-        flush_pool(torch, torch->unflushed);
+    for (rig_pool **list = torch->unflushed; list < torch->unflushed + TORCH_LISTS; list++) {
+        for (rig_pool *pool; (pool = *list);) {
+            *list = pool->next_listed;
+            pool->listed = false;
+            flush_pool(torch, pool);
+            if (lane_of_pool(pool) != serving)
+                drop_if_spent(torch, lane_of_pool(pool));
+        }
     }
+}
+
+void torch_flush(rig_allocator *torch) {
+    flush_pools(torch, NULL);
 }
 
 rig_status torch_grow(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_chunk **chunk) {
@@ -162,7 +186,7 @@ rig_status torch_grow(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_
     if (status == RIG_OUT_OF_MEMORY) {
         /* PyTorch does not search the pool again, though the wait may have freed a fit. */
         torch->heap.retries++;
-        torch_flush(torch);
+        flush_pools(torch, lane_of_pool(pool));
         status = ask_driver(torch, pool, bytes, chunk);
     }
     if (status == RIG_OK && !rig_heap_can_split(&torch->heap)) {

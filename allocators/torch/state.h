@@ -2,27 +2,30 @@
 #ifndef ALLOCRIG_TORCH_STATE_H
 #define ALLOCRIG_TORCH_STATE_H
 
+#include "../parts/lane_table.h"
 #include "../parts/pending.h"
 #include "../parts/policy.h"
 #include "settings.h"
 
 /* The two pools of one stream, in the default pool or in a private one. */
-typedef struct torch_lane {
+typedef struct {
     uint32_t pool_id;
-    struct torch_lane *next_of_stream; /* Most recently used first. */
-    struct torch_lane *next;           /* Among all lanes. */
+    rig_lane_entry *entry;
     rig_pool small, large;
 } torch_lane;
 
+/* The `list` of a pool. Collection applies to the last kind alone. */
+enum { TORCH_SMALL, TORCH_PRIVATE_LARGE, TORCH_DEFAULT_LARGE, TORCH_LISTS };
+
 struct rig_allocator {
     rig_heap heap;
-    torch_lane **lanes_by_stream;
+    torch_lane **lanes_by_stream; /* The one that each used last. */
     size_t stream_count;
     uint64_t searches; /* Of the default large pools. It is the clock that ages blocks. */
     rig_pending pending;
     torch_settings settings;
-    torch_lane *lanes;
-    rig_pool *unflushed; /* The pools that may have gained idle memory since the last flush. */
+    rig_lane_table lanes;
+    rig_pool *unflushed[TORCH_LISTS]; /* The pools that may have gained idle memory. */
     uint64_t limit_bytes;
     rig_status (*on_miss)(void *context);
     void *context;
@@ -49,8 +52,8 @@ static inline void torch_mark_unflushed(rig_allocator *torch, rig_pool *pool) {
     if (RIG_LIKELY(pool->listed))
         return;
     pool->listed = true;
-    pool->next_listed = torch->unflushed;
-    torch->unflushed = pool;
+    pool->next_listed = torch->unflushed[pool->list];
+    torch->unflushed[pool->list] = pool;
 }
 
 /* Says whether a block of `bytes` is cut off a chunk that would have `spare_bytes` left. */

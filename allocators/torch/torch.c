@@ -44,10 +44,7 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
 
 static void destroy(rig_allocator *torch) {
     rig_pending_clear(&torch->pending, &torch->heap);
-    for (torch_lane *lane = torch->lanes, *next; lane; lane = next) {
-        next = lane->next;
-        free(lane);
-    }
+    rig_lane_table_clear(&torch->lanes);
     free(torch->lanes_by_stream);
     rig_policy_destroy(torch);
 }
@@ -56,25 +53,17 @@ static void destroy(rig_allocator *torch) {
 RIG_COLD torch_lane *torch_find_lane(rig_allocator *torch, const rig_origin *origin) {
     if (!RIG_SLOTS_REACH(torch->lanes_by_stream, torch->stream_count, origin->stream))
         return NULL;
-    torch_lane **front = &torch->lanes_by_stream[origin->stream];
-    torch_lane **link = front;
-    while (*link && (*link)->pool_id != origin->pool)
-        link = &(*link)->next_of_stream;
-    torch_lane *lane = *link;
-    if (lane) {
-        *link = lane->next_of_stream;
-    } else {
-        lane = calloc(1, sizeof *lane);
-        if (!lane)
-            return NULL;
+    rig_lane_entry *entry = rig_lane_table_open(&torch->lanes, origin);
+    if (!entry)
+        return NULL;
+    torch_lane *lane = entry->lane;
+    if (!lane && (lane = entry->lane = calloc(1, sizeof *lane))) {
         lane->pool_id = origin->pool;
-        lane->small.kept = lane->large.kept = origin->pool != 0;
-        lane->next = torch->lanes;
-        torch->lanes = lane;
+        lane->entry = entry;
+        lane->small.kept = lane->large.kept = origin->pool != 0 && !entry->retired;
+        lane->large.list = origin->pool ? TORCH_PRIVATE_LARGE : TORCH_DEFAULT_LARGE;
     }
-    lane->next_of_stream = *front;
-    *front = lane;
-    return lane;
+    return torch->lanes_by_stream[origin->stream] = lane;
 }
 
 RIG_HOT torch_lane *lane_of(rig_allocator *torch, const rig_origin *origin) {
@@ -125,7 +114,7 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
     uint64_t bytes = torch_block_bytes(&torch->settings, requested_bytes);
     bool large = bytes > TORCH_SMALL_REQUEST_BYTES;
     rig_pool *pool = large ? &lane->large : &lane->small;
-    torch->searches += large & (origin->pool == 0);
+    torch->searches += pool->list == TORCH_DEFAULT_LARGE;
 
     rig_chunk *chunk = search(&torch->settings, pool, bytes);
     if (RIG_LIKELY(chunk)) {
@@ -164,13 +153,16 @@ static rig_status use_on_stream(rig_allocator *torch, const rig_block *block, ri
 }
 
 static void retire_pool(rig_allocator *torch, uint32_t pool_id) {
-    for (torch_lane *lane = torch->lanes; lane; lane = lane->next) {
-        if (lane->pool_id == pool_id) {
-            rig_heap_keep_pool(&torch->heap, &lane->small, false);
-            rig_heap_keep_pool(&torch->heap, &lane->large, false);
-            torch_mark_unflushed(torch, &lane->small);
-            torch_mark_unflushed(torch, &lane->large);
-        }
+    for (rig_lane_entry *entry = rig_lane_table_of_pool(&torch->lanes, pool_id); entry;
+         entry = entry->older) {
+        torch_lane *lane = entry->lane;
+        if (!lane)
+            continue;
+        entry->retired = true;
+        rig_heap_keep_pool(&torch->heap, &lane->small, false);
+        rig_heap_keep_pool(&torch->heap, &lane->large, false);
+        torch_mark_unflushed(torch, &lane->small);
+        torch_mark_unflushed(torch, &lane->large);
     }
 }
 

@@ -1,4 +1,7 @@
-"""The time and memory of every command, on inputs of several sizes and awkward shapes."""
+"""The time and memory of every command, on inputs of several sizes and awkward shapes.
+
+Usage: commands.py [sizes|shapes]   (default: both tables)
+"""
 
 import os
 import sys
@@ -6,7 +9,8 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from common import BUILD, MIB, PROGRAM, cost, print_table, snapshot
+import shapes
+from common import BUILD, MIB, PROGRAM, Cost, cost, print_table, snapshot
 from replay import million_live_blocks, write_long_snapshot
 
 SLOW_SECONDS = 0.5
@@ -26,6 +30,22 @@ COMMANDS = {
     "compare": "compare all.json all.json",
 }
 FROM_PYTHON = ("run", "diagnose", "tune")
+SHAPE_COMMANDS = {
+    **{
+        name: COMMANDS[name]
+        for name in ("run", "run -a all", "run --export", "verify", "diagnose", "tune", "report")
+    },
+    "bench --memory-only": "bench TRACE -a torch --memory-only --json bench.json",
+}
+# The larger `n` of each shape. The smaller is a quarter of it.
+SHAPE_SIZES = {
+    "flush-over-holes": 16_000,
+    "pools": 16_000,
+    "failures": 16_000,
+    "devices": 1000,
+    "flush-over-large-holes": 2000,
+    "flush-over-streams": 4000,
+}
 
 
 def many_streams() -> Iterator[str]:
@@ -69,30 +89,57 @@ def make_inputs() -> dict[str, Path]:
     }
 
 
-def cell(*command: object) -> str:
-    took = cost(*command, repeats=1)
-    if took.seconds < SLOW_SECONDS:
-        took = cost(*command)
+def least_cost(*command: object) -> Cost:
+    # An export leaves out the failed requests that its replay served, so `verify` may disagree.
+    check = "verify" not in command
+    took = cost(*command, repeats=1, check=check)
+    return cost(*command, check=check) if took.seconds < SLOW_SECONDS else took
+
+
+def cost_on(trace: Path, command: str) -> Cost:
+    return least_cost(PROGRAM, *(trace if word == "TRACE" else word for word in command.split()))
+
+
+def cell(took: Cost) -> str:
     return f"{took.seconds:.3f} s, {took.peak_bytes // MIB} MiB"
 
 
-def main() -> None:
+def print_sizes() -> None:
     os.environ["PYTHONPATH"] = str(BUILD / "python")
     inputs = make_inputs()
     cells: dict[str, list[str]] = {}
     for trace in inputs.values():
         for name, command in COMMANDS.items():
-            arguments = [trace if word == "TRACE" else word for word in command.split()]
-            cells.setdefault(f"`{name}`", []).append(cell(PROGRAM, *arguments))
+            cells.setdefault(f"`{name}`", []).append(cell(cost_on(trace, command)))
         for name in FROM_PYTHON:
             script = f"import allocrig, sys; allocrig.{name}(sys.argv[1])"
             cells.setdefault(f"`allocrig.{name}()`", []).append(
-                cell(sys.executable, "-c", script, trace)
+                cell(least_cost(sys.executable, "-c", script, trace))
             )
     print_table(["Command", *inputs], ([name, *row] for name, row in cells.items()))
 
 
+def costs_on_shape(shape: str, n: int) -> list[Cost]:
+    trace = Path("shape.csv")
+    trace.write_text(shapes.trace(shape, n))
+    return [cost_on(trace, command) for command in SHAPE_COMMANDS.values()]
+
+
+def print_shapes() -> None:
+    columns = [[f"`{name}`" for name in SHAPE_COMMANDS]]
+    for shape, n in SHAPE_SIZES.items():
+        pairs = zip(costs_on_shape(shape, n // 4), costs_on_shape(shape, n), strict=True)
+        columns.append(
+            [f"{cell(large)}, {large.seconds / small.seconds:.1f}x" for small, large in pairs]
+        )
+    header = ["Command", *(f"`{shape} {n}`" for shape, n in SHAPE_SIZES.items())]
+    print_table(header, zip(*columns, strict=True))
+
+
+TABLES = {"sizes": print_sizes, "shapes": print_shapes}
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        main()
+        for table in sys.argv[1:] or TABLES:
+            TABLES[table]()

@@ -51,14 +51,14 @@ def rows(*arguments: object) -> list[dict[str, Any]]:
     return results
 
 
-def cost(*command: object, repeats: int = 3) -> Cost:
+def cost(*command: object, repeats: int = 3, check: bool = True) -> Cost:
     """Returns the least wall time and peak resident memory of a few runs of a command."""
     costs = []
     for _ in range(repeats):
         # GNU time, because a child of Python would start with Python's own resident memory.
         timed = ["time", "--format=%M", *map(str, command)]
         start = time.perf_counter()
-        done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+        done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=check)
         costs.append(Cost(time.perf_counter() - start, 1024 * int(done.stderr.split()[-1])))
     return Cost(min(c.seconds for c in costs), min(c.peak_bytes for c in costs))
 
