@@ -21,6 +21,15 @@ static uint64_t recorded_card_bytes(uint64_t usable_bytes, uint64_t named_bytes)
     return named_bytes >= usable_bytes && named_bytes <= card_bytes ? named_bytes : card_bytes;
 }
 
+uint64_t rig_bounds_overhead(const rig_bounds_request *request, const rig_trace *trace) {
+    if (request->overhead_bytes != RIG_UNKNOWN)
+        return request->overhead_bytes;
+    uint64_t usable_bytes = recorded_capacity(trace);
+    return usable_bytes == RIG_UNKNOWN
+               ? RIG_DEFAULT_OVERHEAD_BYTES
+               : recorded_card_bytes(usable_bytes, request->gpu_memory_bytes) - usable_bytes;
+}
+
 rig_bounds rig_bounds_resolve(const rig_bounds_request *request, const rig_trace *trace) {
     rig_bounds bounds = RIG_UNBOUNDED;
     bounds.limit_bytes = request->limit_bytes;
@@ -28,15 +37,11 @@ rig_bounds rig_bounds_resolve(const rig_bounds_request *request, const rig_trace
 
     if (request->gpu_memory_bytes != RIG_UNKNOWN) {
         bounds.card_bytes = request->gpu_memory_bytes;
-        uint64_t overhead_bytes = request->overhead_bytes;
-        if (overhead_bytes == RIG_UNKNOWN && usable_bytes != RIG_UNKNOWN) {
-            overhead_bytes = recorded_card_bytes(usable_bytes, bounds.card_bytes) - usable_bytes;
-            bounds.source = RIG_BOUNDS_RECORDED_OVERHEAD;
-        } else if (overhead_bytes == RIG_UNKNOWN) {
-            overhead_bytes = RIG_DEFAULT_OVERHEAD_BYTES;
-            bounds.source = RIG_BOUNDS_DEFAULT_OVERHEAD;
-        }
+        uint64_t overhead_bytes = rig_bounds_overhead(request, trace);
         bounds.capacity_bytes = bounds.card_bytes - MIN(overhead_bytes, bounds.card_bytes);
+        if (request->overhead_bytes == RIG_UNKNOWN)
+            bounds.source = usable_bytes == RIG_UNKNOWN ? RIG_BOUNDS_DEFAULT_OVERHEAD
+                                                        : RIG_BOUNDS_RECORDED_OVERHEAD;
     } else if (request->limit_bytes == RIG_UNKNOWN && usable_bytes != RIG_UNKNOWN) {
         bounds.capacity_bytes = usable_bytes;
         bounds.source = RIG_BOUNDS_RECORDED_CAPACITY;

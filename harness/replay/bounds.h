@@ -33,6 +33,9 @@ typedef struct {
 
 rig_bounds rig_bounds_resolve(const rig_bounds_request *request, const rig_trace *trace);
 
+/* Returns the part of a card that the allocator does not get, whether or not one was named. */
+uint64_t rig_bounds_overhead(const rig_bounds_request *request, const rig_trace *trace);
+
 /* Returns the tighter of the cap and the capacity. */
 static inline uint64_t rig_bounds_bytes(const rig_bounds *bounds) {
     return MIN(bounds->limit_bytes, bounds->capacity_bytes);

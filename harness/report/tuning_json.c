@@ -9,7 +9,8 @@ static cJSON *candidate_json(const rig_candidate *candidate, size_t trace) {
     cJSON *object = cJSON_CreateObject();
     rig_json_add_text(object, "conf", candidate->conf);
     rig_json_add_count(object, "peak_reserved_bytes", outcome->peak.reserved_bytes);
-    rig_json_add_count(object, "smallest_limit_bytes", figures->smallest_limit_bytes);
+    rig_json_add_count(object, "smallest_limit_bytes", figures->smallest_bytes[RIG_SIZE_LIMIT]);
+    rig_json_add_count(object, "smallest_gpu_memory_bytes", figures->smallest_bytes[RIG_SIZE_CARD]);
     cJSON_AddItemToObject(object, "fits",
                           figures->evaluation.fit == RIG_FIT_UNKNOWN
                               ? cJSON_CreateNull()

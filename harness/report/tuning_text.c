@@ -3,9 +3,12 @@
 #include "report/run_row.h"
 #include "report/tuning_view.h"
 
+#include <inttypes.h>
+
 char *rig_export_line(const char *conf) {
+    /* PyTorch reads the second variable only if the first is not set. */
     if (!*conf)
-        return g_strdup("unset PYTORCH_CUDA_ALLOC_CONF");
+        return g_strdup("unset PYTORCH_CUDA_ALLOC_CONF PYTORCH_ALLOC_CONF");
     /* A recorded setting is text from the trace, so it is quoted like any other. */
     bool plain = g_regex_match_simple("\\A[A-Za-z0-9_:,.]+\\z", conf, 0, 0);
     g_autofree char *word = plain ? g_strdup(conf) : g_shell_quote(conf);
@@ -64,6 +67,10 @@ char *rig_tuning_headline(const rig_tuning *tuning) {
         return g_strdup_printf("No setting found that fits in %s, though the live data is only %s.",
                                bound.text, needed.text);
     case RIG_TUNED_UNSURE:
+        if (rig_candidate_is_lucky(tuning, tuning->best))
+            return g_strdup_printf("This setting may fit in %s, but only by luck: it also runs out "
+                                   "of memory with more.",
+                                   bound.text);
         return g_strdup_printf("This setting may fit in %s. The history %s to be sure.", bound.text,
                                tuning->traces[tightest]->recording.starts_late ? "starts too late"
                                                                                : "says too little");
@@ -84,8 +91,17 @@ static char *remark_on(const rig_tuning *tuning, const rig_candidate *candidate)
         rank = "best";
     else if (candidate == tuning->best_without_expandable)
         rank = "best without expandable segments";
-    return fit == RIG_FITS ? g_strdup(rank)
-                           : g_strconcat(rank, *rank ? "; " : "", "may not fit", NULL);
+    const char *doubt =
+        rig_candidate_is_lucky(tuning, candidate) ? "fits only by luck" : "may not fit";
+    return fit == RIG_FITS ? g_strdup(rank) : g_strconcat(rank, *rank ? "; " : "", doubt, NULL);
+}
+
+/* These sizes get typed into options, where one that was rounded down would fail. */
+static rig_short_text whole_mib(uint64_t bytes) {
+    rig_short_text result = rig_size_text(bytes);
+    if (bytes != RIG_UNKNOWN)
+        g_snprintf(result.text, sizeof result.text, "%" PRIu64 " MiB", bytes / RIG_MIB);
+    return result;
 }
 
 static void add_candidate(rig_table *table, const rig_tuning *tuning,
@@ -100,7 +116,8 @@ static void add_candidate(rig_table *table, const rig_tuning *tuning,
     const char *setting = *candidate->conf ? candidate->conf : "(default)";
     g_autofree char *remark = remark_on(tuning, candidate);
     rig_table_add(table, rig_size_text(rig_candidate_peak_bytes(tuning, candidate)).text,
-                  rig_size_text(rig_candidate_limit_bytes(tuning, candidate)).text,
+                  whole_mib(rig_candidate_smallest_bytes(tuning, candidate, RIG_SIZE_LIMIT)).text,
+                  whole_mib(rig_candidate_smallest_bytes(tuning, candidate, RIG_SIZE_CARD)).text,
                   rig_count_text(retries).text, rig_duration_text(seconds).text, setting, remark);
 }
 
@@ -111,10 +128,14 @@ static void note_overfitting(const rig_tuning *tuning, GString *text) {
     double excess = (double)rig_candidate_peak_bytes(tuning, early) /
                         (double)MAX(rig_candidate_peak_bytes(tuning, tuning->best), 1) -
                     1;
-    bool fits = rig_candidate_fit(tuning, early) != RIG_DOES_NOT_FIT;
+    const char *fault = excess < 0.05 ? NULL : "reserves clearly more";
+    if (rig_candidate_fit(tuning, early) == RIG_DOES_NOT_FIT)
+        fault = "runs out of memory";
+    else if (rig_candidate_is_lucky(tuning, early))
+        fault = "fits only by luck";
     if (early == tuning->best)
         g_string_append(text, "The first half of the history alone leads to the same choice.\n");
-    else if (fits && excess < 0.05)
+    else if (!fault)
         g_string_append_printf(text,
                                "A choice made on the first half alone does about as well on "
                                "all of it (%+.1f%%).\n",
@@ -123,7 +144,7 @@ static void note_overfitting(const rig_tuning *tuning, GString *text) {
         g_string_append_printf(text,
                                "A choice made on the first half alone %s on all of it, so this\n"
                                "one may not hold later either. Record more steps.\n",
-                               fits ? "reserves clearly more" : "runs out of memory");
+                               fault);
 }
 
 static void add_notes(const rig_tuning *tuning, GString *text) {
@@ -132,13 +153,18 @@ static void add_notes(const rig_tuning *tuning, GString *text) {
     bool too_short = false;
     bool cap_assumed = false;
     bool bounds_differ = false;
+    uint64_t overhead_bytes = 0;
     for (size_t i = 0; i < tuning->trace_count; i++) {
         died |= tuning->traces[i]->summary.fatal_event != RIG_NO_EVENT;
+        overhead_bytes =
+            MAX(overhead_bytes, rig_bounds_overhead(&tuning->request, tuning->traces[i]));
         late |= tuning->traces[i]->recording.starts_late;
         too_short |= tuning->too_short[i];
         cap_assumed |= tuning->bounds[i].source == RIG_BOUNDS_RECORDED_CAP;
         bounds_differ |= rig_bounds_bytes(&tuning->bounds[i]) != rig_bounds_bytes(tuning->bounds);
     }
+    g_string_append_printf(text, "A card includes %s of overhead; --overhead sets that.\n",
+                           rig_size_text(overhead_bytes).text);
     if (!too_short)
         note_overfitting(tuning, text);
     if (bounds_differ) {
@@ -162,7 +188,7 @@ static void add_notes(const rig_tuning *tuning, GString *text) {
     if (late)
         g_string_append(text,
                         "The history starts mid-run, and other settings than the recorded one "
-                        "start empty:\ntheir peaks and caps are lower bounds.\n");
+                        "start empty:\ntheir peaks, caps and cards are lower bounds.\n");
 }
 
 void rig_describe_tuning(const rig_tuning *tuning, GString *text) {
@@ -177,8 +203,9 @@ void rig_describe_tuning(const rig_tuning *tuning, GString *text) {
         g_autofree char *line = rig_export_line(tuning->best->conf);
         g_string_append_printf(text, "    %s\n\n", line);
     }
-    g_autoptr(rig_table) table = rig_table_new("rrrrll");
-    rig_table_add(table, "peak reserved", "smallest cap", "retries", "driver time", "setting", "");
+    g_autoptr(rig_table) table = rig_table_new("rrrrrll");
+    rig_table_add(table, "peak reserved", "smallest cap", "smallest card", "retries", "driver time",
+                  "setting", "");
     for (unsigned i = 0; i < tuning->candidates->len; i++)
         add_candidate(table, tuning, tuning->candidates->pdata[i]);
     rig_table_render(table, "  ", text);

@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from rig import MIB, RECORDINGS, allocrig, read_csv, refusal, row, rows, snapshot
+from rig import MIB, RECORDINGS, SNAPSHOTS, allocrig, read_csv, refusal, row, rows, snapshot
 from snapshots import load, save, tiny
 
 UNCAPPED = [
@@ -26,6 +26,7 @@ def test_the_best_is_as_good_as_any_measured(program):
     assert best["peak_reserved_bytes"] <= 1.01 * lowest
     assert replay(program, best)["peak_reserved_bytes"] == best["peak_reserved_bytes"]
     assert "expandable" not in tuned["best_without_expandable"]["conf"]
+    assert "expandable" in best["conf"] or tuned["best_without_expandable"] == best
 
 
 @pytest.mark.sanitized
@@ -123,3 +124,66 @@ def test_a_recorded_setting_stays_text_in_the_shell(tmp_path):
     for line in allocrig("tune", save(tmp_path, data)).stdout.splitlines():
         if line.strip().startswith("export"):
             assert len(shlex.split(line)) == 2
+
+
+@pytest.mark.parametrize("path", sorted(SNAPSHOTS.iterdir()), ids=lambda path: path.name)
+def test_the_smallest_card_fits_and_the_step_below_does_not(path):
+    tuned = row("tune", path, "--torch", "2.1")
+    best = tuned["candidates"][0]
+    card = best["smallest_gpu_memory_bytes"]
+    command = ["run", path, "-a", "torch," + best["conf"], "--gpu-memory"]
+    assert row(*command, card)["fits"]
+    assert row(*command, card - 2 * MIB)["oom"]
+
+
+def test_a_card_holds_the_overhead_and_what_is_taken_outside(tmp_path):
+    path = tmp_path / "outside.csv"
+    path.write_text("op,id,bytes\noutside,x,1GiB\nalloc,a,100MiB\n")
+    command = ["tune", path, "--gpu-memory", "2GiB", "--overhead", "10MiB"]
+    best = row(*command)["best"]
+    assert best["smallest_gpu_memory_bytes"] == (1024 + 100 + 10) * MIB
+    assert "1134 MiB" in allocrig(*command).stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "key", "sizes_mib"),
+    [
+        ("--gpu-memory", "smallest_gpu_memory_bytes", (2990, 3072, 3200, 3260)),
+        ("--limit", "smallest_limit_bytes", (2460, 2542, 2680, 2730)),
+    ],
+)
+def test_no_row_contradicts_its_smallest_size(option, key, sizes_mib):
+    for size in (mib * MIB for mib in sizes_mib):
+        tuned = row("tune", snapshot("gpt2_started_late.limit"), option, size)
+        assert tuned["best"] == tuned["candidates"][0]
+        assert (tuned["answer"] == "found") == (tuned["best"][key] <= size)
+        for candidate in tuned["candidates"]:
+            assert bool(candidate["fits"]) == (candidate[key] <= size)
+
+
+def test_a_setting_that_fails_with_more_memory_is_not_advised():
+    command = ["tune", snapshot("gpt2_started_late.limit"), "--gpu-memory", "3GiB"]
+    tuned = row(*command)
+    assert tuned["best"]["conf"] == "expandable_segments:True"
+    assert tuned["default"]["fits"] is None
+    assert tuned["best_without_expandable"]["fits"]
+    assert "fits only by luck" in allocrig(*command).stdout
+    assert row(*command, "--torch", "1.9")["answer"] == "unsure"
+
+
+def test_the_defaults_are_restored_whichever_variable_was_set():
+    text = allocrig("tune", snapshot("view_pins_base")).stdout
+    assert "    unset PYTORCH_CUDA_ALLOC_CONF PYTORCH_ALLOC_CONF\n" in text
+
+
+def test_the_card_for_several_traces_fits_each(tmp_path):
+    """The late trace fails in some cards that are larger than others that it fits."""
+    other = tmp_path / "other.csv"
+    for mib in (2480, 2600, 2660):
+        other.write_text(f"op,id,bytes\nalloc,a,{mib}MiB\n")
+        traces = [snapshot("gpt2_started_late.limit"), other]
+        card = max(
+            tuned["default"]["smallest_gpu_memory_bytes"]
+            for tuned in rows("tune", *traces, "--torch", "1.9")
+        )
+        assert all(run["fits"] for run in rows("run", *traces, "-a", "torch", "--gpu-memory", card))

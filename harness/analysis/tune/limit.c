@@ -1,19 +1,19 @@
 #include "analysis/tune/limit.h"
 
-/* Reserved memory moves in these steps, so caps between them behave alike. */
-#define STEP_BYTES (2 * RIG_MIB)
-
 enum { MARGIN_PERCENT = 2, MARGIN_PROBES = 8 };
 
 typedef struct {
     rig_job job;
-    uint64_t peak_bytes; /* Of the last replay. */
-    bool failed; /* With an error. Every cap then counts as fitting, which ends all loops. */
+    const rig_bounds_request *request; /* NULL in the search for a cap. */
+    uint64_t overhead_bytes;           /* Of every card. 0 in the search for a cap. */
+    uint64_t own_steps;                /* The size that the job came with, rounded down. */
+    uint64_t peak_bytes;               /* Of the last replay. */
+    bool failed; /* With an error. Every size then counts as fitting, which ends all loops. */
     GError **error;
 } search;
 
-static bool fits_under(search *state, uint64_t steps) {
-    state->job.bounds.limit_bytes = steps ? steps * STEP_BYTES : RIG_UNLIMITED;
+static bool fits_within(search *state, rig_bounds bounds) {
+    state->job.bounds = bounds;
     g_autoptr(rig_replay) replay =
         state->failed ? NULL : rig_replay_open(&state->job, state->error);
     rig_outcome outcome = {.oom_event = RIG_NO_EVENT};
@@ -24,7 +24,24 @@ static bool fits_under(search *state, uint64_t steps) {
     return state->failed || outcome.oom_event == RIG_NO_EVENT;
 }
 
-/* Returns a cap that fits, directly above one that does not. */
+static rig_bounds card_bounds(const search *state, uint64_t card_bytes, uint64_t overhead_bytes) {
+    rig_bounds_request request = {RIG_UNKNOWN, card_bytes, overhead_bytes};
+    return rig_bounds_resolve(&request, state->job.trace);
+}
+
+static bool fits_under(search *state, uint64_t steps) {
+    uint64_t bytes = steps * RIG_SIZE_STEP_BYTES;
+    if (!state->request)
+        return fits_within(state, (rig_bounds){bytes, RIG_UNLIMITED});
+    /* `run` takes a card of about the recorded one's size to be that card, and so may give it
+     * another overhead. The answer must hold either way. */
+    rig_bounds own = card_bounds(state, bytes, state->overhead_bytes);
+    rig_bounds as_run = card_bounds(state, bytes, state->request->overhead_bytes);
+    return fits_within(state, own) &&
+           (as_run.capacity_bytes == own.capacity_bytes || fits_within(state, as_run));
+}
+
+/* Returns a size that fits, directly above one that does not. */
 static uint64_t bisect(search *state, uint64_t failing, uint64_t fitting) {
     while (fitting - failing > 1) {
         uint64_t middle = failing + (fitting - failing) / 2;
@@ -33,8 +50,11 @@ static uint64_t bisect(search *state, uint64_t failing, uint64_t fitting) {
     return fitting;
 }
 
-/* Returns the highest probe in the margin above `steps` that fails, or 0. */
-static uint64_t failure_in_margin(search *state, uint64_t steps, uint64_t ceiling) {
+/* Returns the highest probe above `steps` that fails, or 0. */
+static uint64_t failure_above(search *state, uint64_t steps, uint64_t ceiling) {
+    uint64_t own = state->own_steps;
+    if (steps < own && own < ceiling && !fits_under(state, own))
+        return own;
     uint64_t margin = MAX(steps * MARGIN_PERCENT / 100, 2);
     uint64_t stride = (margin + MARGIN_PROBES - 1) / MARGIN_PROBES;
     for (uint64_t above = margin; above > 0; above -= MIN(stride, above)) {
@@ -44,28 +64,44 @@ static uint64_t failure_in_margin(search *state, uint64_t steps, uint64_t ceilin
     return 0;
 }
 
-bool rig_smallest_limit(const rig_job *job, uint64_t *limit_bytes, GError **error) {
-    search state = {*job, .error = error};
-    state.job.bounds = RIG_UNBOUNDED;
-    *limit_bytes = RIG_UNKNOWN;
-    if (!fits_under(&state, 0))
+static bool find_smallest(search *state, uint64_t *bytes) {
+    uint64_t least = *bytes / RIG_SIZE_STEP_BYTES;
+    if (least && fits_under(state, least))
+        return !state->failed;
+    *bytes = RIG_UNKNOWN;
+    if (!fits_within(state, RIG_UNBOUNDED))
         return true;
 
-    /* The cap is tested before pages are mapped, with a whole segment's size, so the peak itself
-     * may not be enough. */
-    uint64_t ceiling = MAX(rig_round_up(state.peak_bytes, STEP_BYTES) / STEP_BYTES, 1);
-    for (uint64_t stride = 1; !fits_under(&state, ceiling); stride *= 2) {
-        if (ceiling > RIG_MAX_BYTES / STEP_BYTES)
+    /* The peak itself may not be enough: a cap is tested before pages are mapped, with a whole
+     * segment's size, and a card also holds what is taken outside the allocator. */
+    uint64_t peak_bytes = state->peak_bytes + state->overhead_bytes;
+    uint64_t ceiling =
+        MAX(rig_round_up(peak_bytes, RIG_SIZE_STEP_BYTES) / RIG_SIZE_STEP_BYTES, least + 1);
+    for (uint64_t stride = 1; !fits_under(state, ceiling); stride *= 2) {
+        if (ceiling > RIG_MAX_BYTES / RIG_SIZE_STEP_BYTES)
             return true;
         ceiling += stride;
     }
-    uint64_t needed_bytes = MAX(job->trace->summary.needed_bytes, 1);
-    uint64_t failing = MIN((needed_bytes - 1) / STEP_BYTES, ceiling - 1);
+    uint64_t needed_bytes = MAX(state->job.trace->summary.needed_bytes + state->overhead_bytes, 1);
+    uint64_t failing = CLAMP((needed_bytes - 1) / RIG_SIZE_STEP_BYTES, least, ceiling - 1);
     uint64_t steps = 0;
     do {
-        steps = bisect(&state, failing, ceiling);
-        failing = failure_in_margin(&state, steps, ceiling);
+        steps = bisect(state, failing, ceiling);
+        failing = failure_above(state, steps, ceiling);
     } while (failing);
-    *limit_bytes = steps * STEP_BYTES;
-    return !state.failed;
+    *bytes = steps * RIG_SIZE_STEP_BYTES;
+    return !state->failed;
+}
+
+bool rig_raise_to_fit(const rig_job *job, const rig_bounds_request *request, rig_size_kind kind,
+                      uint64_t *bytes, GError **error) {
+    search state = {*job, .own_steps = job->bounds.limit_bytes / RIG_SIZE_STEP_BYTES,
+                    .error = error};
+    if (kind == RIG_SIZE_CARD) {
+        state.request = request;
+        state.overhead_bytes = MIN(rig_bounds_overhead(request, job->trace), RIG_MAX_BYTES);
+        uint64_t own_bytes = MIN(job->bounds.capacity_bytes, RIG_MAX_BYTES) + state.overhead_bytes;
+        state.own_steps = own_bytes / RIG_SIZE_STEP_BYTES;
+    }
+    return find_smallest(&state, bytes);
 }

@@ -1,7 +1,6 @@
 #include "analysis/tune/tuning.h"
 
 #include "analysis/diagnose/steps.h"
-#include "analysis/tune/limit.h"
 #include "analysis/tune/trials.h"
 #include "base/parallel.h"
 
@@ -11,6 +10,7 @@ typedef struct {
     rig_tuning *tuning;
     rig_target_spec *sim;
     GPtrArray *trials; /* Of the candidates, in their order. */
+    unsigned ranked;   /* How many of those were chosen on their scores. */
 } finals;
 
 static const rig_candidate *nominate(finals *state, const rig_trial *trial) {
@@ -28,14 +28,12 @@ static const rig_candidate *nominate(finals *state, const rig_trial *trial) {
 
 static void nominate_all(finals *state, const rig_trials *trials, bool any_fits) {
     rig_tuning *tuning = state->tuning;
-    const rig_candidate *best =
-        nominate(state, rig_trials_choose(trials, &(rig_choice){RIG_WHOLE}));
-    for (unsigned i = 0; i < RUNNERS_UP; i++)
+    for (unsigned i = 0; i <= RUNNERS_UP; i++)
         nominate(state, rig_trials_choose(trials, &(rig_choice){RIG_WHOLE, false, state->trials}));
     const rig_candidate *plain =
         nominate(state, rig_trials_choose(trials, &(rig_choice){RIG_WHOLE, true}));
     if (any_fits) {
-        tuning->best = best;
+        state->ranked = tuning->candidates->len;
         tuning->best_without_expandable = plain;
         tuning->early_choice =
             nominate(state, rig_trials_choose(trials, &(rig_choice){RIG_FIRST_HALF}));
@@ -44,16 +42,96 @@ static void nominate_all(finals *state, const rig_trials *trials, bool any_fits)
     tuning->defaults = nominate(state, &trials->all.items[0]);
 }
 
+/* Says whether the tighter of a trace's bounds is a whole step or more below the smallest that was
+ * found to be safe. */
+static bool is_below_smallest(const rig_tuning *tuning, size_t trace,
+                              const rig_tuned_figures *figures) {
+    const rig_bounds *bounds = &tuning->bounds[trace];
+    uint64_t bytes = rig_bounds_bytes(bounds);
+    if (bytes > RIG_MAX_BYTES)
+        return false;
+    if (bytes == bounds->limit_bytes)
+        return bytes + RIG_SIZE_STEP_BYTES <= figures->smallest_bytes[RIG_SIZE_LIMIT];
+    bytes += rig_bounds_overhead(&tuning->request, tuning->traces[trace]);
+    return bytes + RIG_SIZE_STEP_BYTES <= figures->smallest_bytes[RIG_SIZE_CARD];
+}
+
+static rig_job job_of(const finals *state, size_t candidate, size_t trace) {
+    const rig_trial *trial = state->trials->pdata[candidate];
+    return (rig_job){state->tuning->traces[trace], trial->spec, state->sim,
+                     state->tuning->bounds[trace]};
+}
+
 static bool measure_candidate(void *context, size_t index, GError **error) {
     const finals *state = context;
     const rig_tuning *tuning = state->tuning;
     size_t trace = index % tuning->trace_count;
-    const rig_trial *trial = state->trials->pdata[index / tuning->trace_count];
     rig_candidate *candidate = tuning->candidates->pdata[index / tuning->trace_count];
     rig_tuned_figures *figures = &candidate->figures[trace];
-    rig_job job = {tuning->traces[trace], trial->spec, state->sim, tuning->bounds[trace]};
-    return rig_evaluate_memory(&job, &figures->evaluation, error) &&
-           rig_smallest_limit(&job, &figures->smallest_limit_bytes, error);
+    rig_job job = job_of(state, index / tuning->trace_count, trace);
+    if (!rig_evaluate_memory(&job, &figures->evaluation, error))
+        return false;
+    for (rig_size_kind kind = 0; kind < RIG_SIZE_KINDS; kind++) {
+        if (!rig_raise_to_fit(&job, &tuning->request, kind, &figures->smallest_bytes[kind], error))
+            return false;
+    }
+    figures->lucky =
+        figures->evaluation.fit != RIG_DOES_NOT_FIT && is_below_smallest(tuning, trace, figures);
+    if (figures->lucky)
+        figures->evaluation.fit = RIG_FIT_UNKNOWN;
+    return true;
+}
+
+/* Goes round the traces until all fit the largest size that any of them needs. */
+static bool agree_on_size(void *context, size_t index, GError **error) {
+    const finals *state = context;
+    const rig_tuning *tuning = state->tuning;
+    rig_size_kind kind = index % RIG_SIZE_KINDS;
+    rig_candidate *candidate = tuning->candidates->pdata[index / RIG_SIZE_KINDS];
+    uint64_t common_bytes = rig_candidate_smallest_bytes(tuning, candidate, kind);
+    for (size_t trace = 0, agreed = 0; agreed < tuning->trace_count && common_bytes != RIG_UNKNOWN;
+         trace = (trace + 1) % tuning->trace_count) {
+        uint64_t *own_bytes = &candidate->figures[trace].smallest_bytes[kind];
+        uint64_t bytes = common_bytes;
+        rig_job job = job_of(state, index / RIG_SIZE_KINDS, trace);
+        if (*own_bytes < bytes && !rig_raise_to_fit(&job, &tuning->request, kind, &bytes, error))
+            return false;
+        agreed++;
+        if (bytes != common_bytes) {
+            common_bytes = *own_bytes = bytes;
+            agreed = 1;
+        }
+    }
+    return true;
+}
+
+/* Returns the first in rank that does not fit by luck, or else `otherwise`. */
+static const rig_candidate *first_sound(const finals *state, bool without_expandable,
+                                        const rig_candidate *otherwise) {
+    for (unsigned i = 0; i < state->ranked; i++) {
+        const rig_candidate *candidate = state->tuning->candidates->pdata[i];
+        if (!(without_expandable && candidate->expandable) &&
+            !rig_candidate_is_lucky(state->tuning, candidate))
+            return candidate;
+    }
+    return otherwise;
+}
+
+static void settle_best(const finals *state) {
+    rig_tuning *tuning = state->tuning;
+    GPtrArray *candidates = tuning->candidates;
+    const rig_candidate *plain = tuning->best_without_expandable;
+    tuning->best = first_sound(state, false, candidates->pdata[0]);
+    if (!tuning->best->expandable)
+        tuning->best_without_expandable = tuning->best;
+    else if (plain && rig_candidate_is_lucky(tuning, plain))
+        tuning->best_without_expandable = first_sound(state, true, plain);
+
+    unsigned index = 0;
+    g_ptr_array_find(candidates, tuning->best, &index);
+    g_ptr_array_insert(candidates, 0, g_ptr_array_steal_index(candidates, index));
+    tuning->answer =
+        rig_candidate_fit(tuning, tuning->best) == RIG_FITS ? RIG_TUNED : RIG_TUNED_UNSURE;
 }
 
 static bool size_up_history(rig_tuning *tuning, size_t index, GError **error) {
@@ -87,12 +165,13 @@ static bool search(rig_tuning *tuning, unsigned torch_version, GError **error) {
     g_autoptr(GPtrArray) nominated = g_ptr_array_new();
     finals state = {tuning, sim, nominated};
     nominate_all(&state, &trials, any_fits);
-    if (!rig_parallel_for("finding the smallest caps", nominated->len * tuning->trace_count,
-                          measure_candidate, &state, error))
+    if (!rig_parallel_for("finding the smallest sizes", nominated->len * tuning->trace_count,
+                          measure_candidate, &state, error) ||
+        !rig_parallel_for("checking them", (size_t)nominated->len * RIG_SIZE_KINDS, agree_on_size,
+                          &state, error))
         return false;
     if (any_fits)
-        tuning->answer =
-            rig_candidate_fit(tuning, tuning->best) == RIG_FITS ? RIG_TUNED : RIG_TUNED_UNSURE;
+        settle_best(&state);
     else
         tuning->answer = possible ? RIG_NO_SETTING : RIG_NOTHING_CAN_FIT;
     return true;
@@ -108,7 +187,10 @@ static void free_candidate(void *item) {
 rig_tuning *rig_tune(const rig_trace *const *traces, size_t trace_count,
                      const rig_bounds_request *request, unsigned torch_version, GError **error) {
     g_autoptr(rig_tuning) tuning = g_new(rig_tuning, 1);
-    *tuning = (rig_tuning){traces, trace_count, g_new0(rig_bounds, trace_count),
+    *tuning = (rig_tuning){traces,
+                           trace_count,
+                           *request,
+                           g_new0(rig_bounds, trace_count),
                            g_new0(bool, trace_count),
                            .candidates = g_ptr_array_new_with_free_func(free_candidate)};
     for (size_t i = 0; i < trace_count; i++) {
@@ -133,11 +215,19 @@ uint64_t rig_candidate_peak_bytes(const rig_tuning *tuning, const rig_candidate 
     return bytes;
 }
 
-uint64_t rig_candidate_limit_bytes(const rig_tuning *tuning, const rig_candidate *candidate) {
+uint64_t rig_candidate_smallest_bytes(const rig_tuning *tuning, const rig_candidate *candidate,
+                                      rig_size_kind kind) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < tuning->trace_count; i++)
-        bytes = MAX(bytes, candidate->figures[i].smallest_limit_bytes);
+        bytes = MAX(bytes, candidate->figures[i].smallest_bytes[kind]);
     return bytes;
+}
+
+bool rig_candidate_is_lucky(const rig_tuning *tuning, const rig_candidate *candidate) {
+    bool lucky = false;
+    for (size_t i = 0; i < tuning->trace_count; i++)
+        lucky |= candidate->figures[i].lucky;
+    return lucky;
 }
 
 rig_fit rig_candidate_fit(const rig_tuning *tuning, const rig_candidate *candidate) {

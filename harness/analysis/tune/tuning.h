@@ -2,6 +2,7 @@
 #ifndef ALLOCRIG_ANALYSIS_TUNING_H
 #define ALLOCRIG_ANALYSIS_TUNING_H
 
+#include "analysis/tune/limit.h"
 #include "replay/evaluate.h"
 
 #define RIG_TORCH_VERSION(major, minor) (100U * (major) + (minor))
@@ -10,8 +11,10 @@
 
 /* How one setting does on one trace. */
 typedef struct {
-    rig_evaluation evaluation;     /* Under the trace's bounds, as `run` would give it. */
-    uint64_t smallest_limit_bytes; /* It runs under this cap, and under those just above. */
+    rig_evaluation evaluation;               /* Under the trace's bounds, as `run` would give it. */
+    uint64_t smallest_bytes[RIG_SIZE_KINDS]; /* The largest of any trace fits them all. */
+    /* It fits the bounds, yet fails with more memory. Its fit is then given as unknown. */
+    bool lucky;
 } rig_tuned_figures;
 
 typedef struct {
@@ -22,7 +25,7 @@ typedef struct {
 
 typedef enum {
     RIG_TUNED,          /* `best` is the answer. */
-    RIG_TUNED_UNSURE,   /* It fits, but perhaps only because a late history had to start empty. */
+    RIG_TUNED_UNSURE,   /* It fits, but by luck, or as a late history had to start empty. */
     RIG_NO_SETTING,     /* None that was tried fits the bounds. */
     RIG_NOTHING_CAN_FIT /* The live data alone is over them. */
 } rig_tuning_answer;
@@ -30,6 +33,7 @@ typedef enum {
 typedef struct {
     const rig_trace *const *traces;
     size_t trace_count;
+    rig_bounds_request request;
     rig_bounds *bounds; /* By trace. */
     bool *too_short;    /* By trace: it has too few steps to show what later ones need. */
 
@@ -54,8 +58,10 @@ bool rig_parse_torch_version(const char *text, unsigned *version, GError **error
 
 /* The largest over all traces. */
 uint64_t rig_candidate_peak_bytes(const rig_tuning *tuning, const rig_candidate *candidate);
-uint64_t rig_candidate_limit_bytes(const rig_tuning *tuning, const rig_candidate *candidate);
+uint64_t rig_candidate_smallest_bytes(const rig_tuning *tuning, const rig_candidate *candidate,
+                                      rig_size_kind kind);
 /* The least favourable over all traces. */
+bool rig_candidate_is_lucky(const rig_tuning *tuning, const rig_candidate *candidate);
 rig_fit rig_candidate_fit(const rig_tuning *tuning, const rig_candidate *candidate);
 
 #endif

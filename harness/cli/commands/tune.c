@@ -50,7 +50,7 @@ static int run(const char *const *operands, GError **error) {
 const rig_command rig_tune_command = {
     .name = "tune",
     .operands = "TRACE...",
-    .summary = "Find the best PYTORCH_CUDA_ALLOC_CONF, and the smallest cap that fits",
+    .summary = "Find the best PYTORCH_CUDA_ALLOC_CONF, and the smallest GPU that fits",
     .details = "Several traces get the one setting that is best for the worst of them.\n\n"
                "  allocrig tune snapshot.pickle\n"
                "  allocrig tune rank*.pickle --gpu-memory 24GiB --torch 2.4\n",
