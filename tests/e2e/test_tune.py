@@ -139,7 +139,7 @@ def test_the_smallest_card_fits_and_the_step_below_does_not(path):
 def test_a_card_holds_the_overhead_and_what_is_taken_outside(tmp_path):
     path = tmp_path / "outside.csv"
     path.write_text("op,id,bytes\noutside,x,1GiB\nalloc,a,100MiB\n")
-    command = ["tune", path, "--gpu-memory", "2GiB", "--overhead", "10MiB"]
+    command = ["tune", path, "--overhead", "10MiB"]
     best = row(*command)["best"]
     assert best["smallest_gpu_memory_bytes"] == (1024 + 100 + 10) * MIB
     assert "1134 MiB" in allocrig(*command).stdout

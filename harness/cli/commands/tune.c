@@ -25,7 +25,7 @@ static bool tune(const char *const *operands, GError **error) {
     unsigned version = RIG_MODELLED_TORCH;
     if (torch_argument && !rig_parse_torch_version(torch_argument, &version, error))
         return rig_failed_at(error, "--torch: ");
-    if (!rig_bounds_arguments(&bounds, error) || !rig_check_json_argument(operands, error))
+    if (!rig_sizing_arguments(&bounds, error) || !rig_check_json_argument(operands, error))
         return false;
     g_autoptr(GPtrArray) traces = rig_load_operands(operands, true, error);
     if (!traces)
