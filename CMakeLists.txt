@@ -36,6 +36,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0>=2.72 libcjson zlib libxxhash)
 find_library(CSV_LIBRARY csv REQUIRED)
+include(cmake/libarchive.cmake)
 
 # Every C file directly in the given folders.
 function(sources_in result)
@@ -60,12 +61,12 @@ sources_in(sources harness/base harness/trace harness/trace/formats harness/trac
 add_library(allocrig_harness OBJECT ${sources})
 target_include_directories(allocrig_harness PUBLIC harness allocators workloads)
 target_compile_definitions(allocrig_harness PUBLIC ALLOCRIG_VERSION="${PROJECT_VERSION}")
-target_link_libraries(allocrig_harness PUBLIC allocrig_policies PkgConfig::LIBRARIES ${CSV_LIBRARY})
+target_link_libraries(allocrig_harness PUBLIC allocrig_policies PkgConfig::LIBRARIES ${CSV_LIBRARY}
+                      allocrig_libarchive)
 
-# What a program links to get all of the above.
-add_library(allocrig_core INTERFACE)
-target_link_libraries(allocrig_core INTERFACE allocrig_harness $<TARGET_OBJECTS:allocrig_harness>
-                      $<TARGET_OBJECTS:allocrig_policies>)
+# What a program or a module links to get as much of the above as it uses.
+add_library(allocrig_core STATIC $<TARGET_OBJECTS:allocrig_policies>)
+target_link_libraries(allocrig_core PUBLIC allocrig_harness)
 
 sources_in(sources harness/cli harness/cli/commands)
 add_executable(allocrig ${sources})

@@ -15,6 +15,7 @@
     }
 
 #define rig_array_item_bytes(array) sizeof(__typeof__(*(array)->items))
+#define rig_array_bytes(array) ((array)->count * rig_array_item_bytes(array))
 
 /* Makes room for `extra` more items. False if there is no memory for them. */
 #define rig_array_reserve(array, extra)                                                            \

@@ -90,8 +90,7 @@ static bool parse_pair(rig_settings *settings, char *pair, bool skip_unknown, GE
     return skip_unknown;
 }
 
-/* Returns the length of the text before the first comma that is outside brackets. */
-static size_t pair_length(const char *text) {
+size_t rig_setting_length(const char *text) {
     size_t length = 0;
     for (int depth = 0; text[length] && (text[length] != ',' || depth > 0); length++)
         depth += (text[length] == '[') - (text[length] == ']');
@@ -111,7 +110,7 @@ bool rig_settings_parse(rig_settings *settings, const rig_option *options, const
             return rig_failed_at(error, "the default of option '%s': ", options[i].name);
     }
     while (*(text += strspn(text, ", "))) {
-        size_t length = pair_length(text);
+        size_t length = rig_setting_length(text);
         g_autofree char *pair = g_strndup(text, length);
         if (!parse_pair(settings, pair, skip_unknown, error))
             return false;

@@ -15,6 +15,9 @@ typedef struct {
 /* Returns the NAME of a spec, and points `settings_text` at what follows its first comma. */
 char *rig_spec_name(const char *spec, const char **settings_text);
 
+/* Returns the length of the text before the first comma that is outside brackets. */
+size_t rig_setting_length(const char *text);
+
 /* Reads `key:value,...` against a table, which may be NULL. With `skip_unknown`, keys that the
  * table lacks are passed over. Clear the settings whether or not this succeeds. */
 bool rig_settings_parse(rig_settings *settings, const rig_option *options, const char *text,

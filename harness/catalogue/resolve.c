@@ -44,7 +44,8 @@ static GPtrArray *read_recording(const rig_catalogue_entry *entry, const char *s
 }
 
 GPtrArray *rig_resolve_for_target(const char *argument, const char *target, GError **error) {
-    if (g_file_test(argument, G_FILE_TEST_EXISTS) && !g_file_test(argument, G_FILE_TEST_IS_DIR))
+    if (g_str_equal(argument, "-") ||
+        (g_file_test(argument, G_FILE_TEST_EXISTS) && !g_file_test(argument, G_FILE_TEST_IS_DIR)))
         return rig_read_file(argument, error);
     const char *settings_text = NULL;
     g_autofree char *name = rig_spec_name(argument, &settings_text);
@@ -57,8 +58,7 @@ GPtrArray *rig_resolve_for_target(const char *argument, const char *target, GErr
                                   : read_recording(entry, settings_text, error);
         g_ptr_array_add(names, entry->name);
     }
-    if (strchr(name, '/') || g_str_equal(argument, "-") ||
-        g_file_test(argument, G_FILE_TEST_EXISTS))
+    if (strchr(name, '/') || g_file_test(argument, G_FILE_TEST_EXISTS))
         return rig_read_file(argument, error);
     rig_bad_input(error, "%s: No such file, and no such name in the catalogue; did you mean '%s'?",
                   argument, rig_nearest_name(name, names));

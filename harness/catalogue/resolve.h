@@ -4,8 +4,9 @@
 
 #include "trace/trace.h"
 
-/* `argument` is a file or, if there is none, a name in the catalogue. Returns a rig_trace_list with
- * one trace for each device. A pattern may depend on `target`: a spec, or NULL for the default. */
+/* `argument` is a file, or else a name in the catalogue, or else a folder. Returns a rig_trace_list
+ * with one trace for each device of each file. A pattern may depend on `target`: a spec, or NULL
+ * for the default. */
 GPtrArray *rig_resolve_for_target(const char *argument, const char *target, GError **error);
 
 static inline GPtrArray *rig_resolve_traces(const char *argument, GError **error) {

@@ -4,6 +4,7 @@
 #include "record/preload/log.h"
 #include "trace/builder.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_ALIGNMENT_LOG2 = 30, LOOK_AHEAD_BYTES = 16 * sizeof(rig_log_entry) };
@@ -88,6 +89,9 @@ bool rig_process_take_log(const char *path, rig_process *process, GError **error
     rig_log_header header;
     if (!rig_input_open(&input, path, error) || !read_header(&input, &header, error))
         return rig_failed_at(error, "%s: ", path);
+    struct stat status;
+    if (!header.process_id && stat(path, &status) == 0 && status.st_mode & RIG_LOG_FAILED_MODE)
+        header.stopped_by = (int32_t)status.st_mtime;
     unlink(path);
 
     g_autoptr(rig_builder) builder = rig_builder_new(NULL);
@@ -99,7 +103,9 @@ bool rig_process_take_log(const char *path, rig_process *process, GError **error
         return false;
     header.program[sizeof header.program - 1] = '\0';
     g_free(trace->label);
-    trace->label = g_utf8_make_valid(header.program, -1);
+    trace->label = g_utf8_make_valid(*header.program ? header.program : "unknown", -1);
+    trace->recording.program = g_strdup(trace->label);
+    trace->recording.ends_early = header.stopped_by != 0;
     trace->device_type = g_strdup("cpu");
     *process = (rig_process){trace, header.process_id, header.stopped_by};
     return true;

@@ -76,6 +76,8 @@ static int busiest_first(const void *a, const void *b) {
     int order = rig_compare(y->trace->summary.allocations, x->trace->summary.allocations);
     if (!order)
         order = rig_compare(y->trace->events.count, x->trace->events.count);
+    if (!order)
+        order = rig_compare(y->stopped_by, x->stopped_by);
     return order ? order : rig_compare(x->id, y->id);
 }
 
@@ -83,7 +85,8 @@ static void arrange(rig_recorded_command *recorded) {
     rig_array_sort(&recorded->processes, busiest_first);
     rig_process *processes = recorded->processes.items;
     size_t *count = &recorded->processes.count;
-    while (*count > 1 && processes[*count - 1].trace->events.count == 0)
+    while (*count > 1 && processes[*count - 1].trace->events.count == 0 &&
+           !processes[*count - 1].stopped_by)
         rig_trace_free(processes[--*count].trace);
     for (size_t i = 0; i < *count; i++)
         processes[i].trace->device = (int)i;

@@ -5,8 +5,8 @@
 #include "record/process.h"
 
 typedef struct {
-    /* Those that allocated, or one that did not if there are no others. The one with the most
-     * allocations comes first, and each one's place is its trace's device number. */
+    /* Those that allocated or whose log was cut short, or one other if there are none. The one with
+     * the most allocations comes first, and each one's place is its trace's device number. */
     RIG_ARRAY(rig_process) processes;
     int status; /* As rig_launch gives it. */
 } rig_recorded_command;

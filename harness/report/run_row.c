@@ -64,11 +64,17 @@ void rig_json_add_recorded_oom(cJSON *row, const rig_trace *trace) {
     cJSON_AddBoolToObject(object, "software_cap", failure->cap_bytes != 0);
 }
 
+void rig_json_add_recording_facts(cJSON *row, const rig_trace *trace) {
+    rig_json_add_text(row, "program", trace->recording.program);
+    cJSON_AddBoolToObject(row, "ends_early", trace->recording.ends_early);
+}
+
 cJSON *rig_add_run_row(cJSON *document, const rig_job *job, const rig_evaluation *evaluation) {
     const rig_trace *trace = job->trace;
     const rig_outcome *outcome = &evaluation->outcome;
     cJSON *row = rig_document_add_row(document, trace);
     rig_json_add_hex(row, "trace_hash", trace->summary.hash);
+    rig_json_add_recording_facts(row, trace);
     rig_json_add_text(row, "allocator", job->allocator->text);
     rig_json_add_text(row, "target", job->target->text);
     cJSON_AddBoolToObject(row, "simulated", job->target->driver->simulated);

@@ -8,6 +8,8 @@
 /* Appends the row of `run`, which `bench` extends. */
 cJSON *rig_add_run_row(cJSON *document, const rig_job *job, const rig_evaluation *evaluation);
 
+/* Adds `program` and `ends_early`. */
+void rig_json_add_recording_facts(cJSON *row, const rig_trace *trace);
 /* Adds `recorded_oom`: null, or the request that the recorded program died of. */
 void rig_json_add_recorded_oom(cJSON *row, const rig_trace *trace);
 

@@ -126,6 +126,9 @@ static void add_notes(const rig_job *jobs, const rig_evaluation *evaluations, si
     if (trace->summary.fatal_event != RIG_NO_EVENT)
         g_string_append(text, "  The recorded run ran out of memory, so what it needed later is "
                               "unknown.\n");
+    if (trace->recording.ends_early)
+        g_string_append(text, "  The recording ends early: it was cut short, so what the program "
+                              "needed later is unknown.\n");
     note_bounds(&jobs[0].bounds, text);
     note_doubts(&jobs[0].bounds, evaluations, count, text);
     if (trace->recording.flushes_guessed)

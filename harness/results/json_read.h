@@ -2,10 +2,14 @@
 #ifndef ALLOCRIG_RESULTS_JSON_READ_H
 #define ALLOCRIG_RESULTS_JSON_READ_H
 
+#include "base/input.h"
 #include "results/json.h"
 
-/* Returns an array of the JSON values in a file, plain or gzip. There is at least one; there are
- * more where outputs were joined end to end. */
+/* Returns an array of the JSON values in an input whose window holds its head. There is at least
+ * one; there are more where outputs were joined end to end. A file of another kind is refused as
+ * "not WANTED". */
+cJSON *rig_json_parse_values(rig_input *input, const char *wanted, GError **error);
+/* The same for one file, which may be packed. */
 cJSON *rig_json_read_values(const char *path, GError **error);
 
 /* These follow keys joined by dots, as in "driver.calls", from an object that may be NULL. They

@@ -1,6 +1,8 @@
 #include "results/results.h"
 
 #include "base/array.h"
+#include "base/unpack.h"
+#include "trace/content.h"
 
 #include <math.h>
 
@@ -17,7 +19,22 @@ static int shard_count(const cJSON *document) {
     return (int)fmax(rig_json_number_at(document, "context.shard.count"), 0);
 }
 
+/* A host is compared, and may be copied, for each row. */
+static bool check_host(const cJSON *host, GError **error) {
+    enum { MAX_HOST_BYTES = 1024 };
+    size_t bytes = cJSON_IsString(host) ? strlen(host->valuestring) : 0;
+    for (const cJSON *item = host ? host->child : NULL; item; item = item->next) {
+        bytes += item->child ? MAX_HOST_BYTES : sizeof *item;
+        bytes += item->string ? strlen(item->string) : 0;
+        bytes += cJSON_IsString(item) ? strlen(item->valuestring) : 0;
+    }
+    return bytes < MAX_HOST_BYTES ||
+           rig_bad_input(error, "\"host\" is more than a few names and numbers");
+}
+
 static bool check_row(const cJSON *row, GError **error) {
+    if (!check_host(rig_json_at(row, "host"), error))
+        return false;
     static const char *const names[] = {"trace", "allocator", "target"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (!rig_json_text_at(row, names[i]))
@@ -48,19 +65,54 @@ static bool check_document(const cJSON *document, GError **error) {
         if (!check_row(row, error))
             return rig_failed_at(error, "row %zu: ", number);
     }
-    return true;
+    return check_host(rig_json_at(document, "context.host"), error);
 }
 
-static bool load_file(const char *path, cJSON *documents, GError **error) {
-    g_autoptr(cJSON) values = rig_json_read_values(path, error);
+static bool has_json_name(const char *name) {
+    g_autofree char *plain = g_strndup(name, rig_unpacked_name_length(name));
+    return g_str_has_suffix(plain, ".json");
+}
+
+/* Of an archive, only the JSON counts. */
+static bool load_one(const rig_unpacked *file, void *documents, GError **error) {
+    if (file->is_member && !has_json_name(file->name))
+        return true;
+    g_autoptr(cJSON) values =
+        rig_json_parse_values(file->input, "the --json output of allocrig run or bench", error);
     if (!values)
         return false;
     for (const cJSON *value = values->child; value; value = value->next) {
         if (!check_document(value, error))
-            return rig_failed_at(error, "%s: ", path);
+            return false;
     }
     rig_json_move_items(values, documents);
     return true;
+}
+
+static bool load_file(const char *path, cJSON *documents, GError **error) {
+    g_autoptr(cJSON) loaded = cJSON_CreateArray();
+    if (!rig_unpack_path(path, load_one, loaded, error))
+        return false;
+    if (!loaded->child)
+        return rig_bad_input(error, "%s: the archive has no .json file", rig_input_name(path));
+    rig_json_move_items(loaded, documents);
+    return true;
+}
+
+/* Stops the walk at the first trace. */
+static bool note_content(const rig_unpacked *file, void *has_results, GError **error) {
+    rig_content_kind kind = rig_identify(file->input->at, rig_input_available(file->input)).kind;
+    *(bool *)has_results |= kind == RIG_CONTENT_RESULTS;
+    return kind != RIG_CONTENT_TRACE || rig_bad_input(error, "it is a trace");
+}
+
+bool rig_holds_results(const char *path) {
+    bool has_results = false;
+    if (g_str_equal(path, "-") ||
+        !(g_file_test(path, G_FILE_TEST_IS_REGULAR) || g_file_test(path, G_FILE_TEST_IS_DIR)))
+        return false;
+    bool has_no_trace = rig_unpack_path(path, note_content, &has_results, NULL);
+    return has_results && has_no_trace;
 }
 
 static int by_text(const void *a, const void *b) {
@@ -73,8 +125,7 @@ static bool list_folder(const char *path, GPtrArray *files, GError **error) {
         return false;
     unsigned first = files->len;
     for (const char *name; (name = g_dir_read_name(folder));) {
-        if (name[0] != '.' &&
-            (g_str_has_suffix(name, ".json") || g_str_has_suffix(name, ".json.gz")))
+        if (name[0] != '.' && has_json_name(name))
             g_ptr_array_add(files, g_build_filename(path, name, NULL));
     }
     if (files->len == first)
@@ -156,11 +207,6 @@ cJSON *rig_results_merge(cJSON *documents, GError **error) {
     cJSON_DeleteItemFromObject(context, "shard");
     cJSON_AddNumberToObject(context, "missing_shards", missing);
     return merged;
-}
-
-cJSON *rig_results_read(const char *const *paths, GError **error) {
-    g_autoptr(cJSON) documents = rig_results_load(paths, error);
-    return documents ? rig_results_merge(documents, error) : NULL;
 }
 
 const cJSON *rig_results_host(const cJSON *document, const cJSON *row) {

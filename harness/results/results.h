@@ -4,8 +4,11 @@
 
 #include "results/json_read.h"
 
-/* Each of `paths`, which ends with NULL, is a file or a folder of .json and .json.gz files.
- * Returns all the files. */
+/* Says whether a file, folder or archive has results and no trace. A pipe is left unread. */
+bool rig_holds_results(const char *path);
+
+/* Each of `paths`, which ends with NULL, is a file, "-", or a folder of .json files. Files may be
+ * packed. Returns all the files. */
 GStrv rig_results_files(const char *const *paths, GError **error);
 
 /* Returns an array of the documents in those files. In each, every row has `trace`, `allocator` and
@@ -17,9 +20,6 @@ cJSON *rig_results_load(const char *const *paths, GError **error);
  * gains a `host` of its own. The context loses `shard`, and gains `missing_shards`: how many of
  * the set were not given. */
 cJSON *rig_results_merge(cJSON *documents, GError **error);
-
-/* Loads and merges. */
-cJSON *rig_results_read(const char *const *paths, GError **error);
 
 /* Returns the machine that made a row of a merged document, or NULL if it does not say. */
 const cJSON *rig_results_host(const cJSON *document, const cJSON *row);

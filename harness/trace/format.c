@@ -1,6 +1,7 @@
 #include "trace/format.h"
 
 #include "base/output.h"
+#include "base/unpack.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -16,64 +17,14 @@ FORMATS(DECLARE)
 
 const rig_format *const rig_formats[] = {FORMATS(ADDRESS) NULL};
 
-enum { HEAD_BYTES = 64 << 10 };
-
-static const rig_format *recognise(rig_input *input, GError **error) {
-    if (!rig_input_fill(input, HEAD_BYTES, error))
-        return NULL;
-    size_t length = MIN(rig_input_available(input), HEAD_BYTES);
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (const rig_format *const *format = rig_formats; *format; format++) {
-        if (length && (*format)->recognises(input->at, length))
-            return *format;
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", (*format)->name);
+bool rig_lists_name(const char *names, const char *name, size_t length) {
+    for (const char *at = names; *at; at += strspn(at, " ")) {
+        size_t span = strcspn(at, " ");
+        if (span == length && memcmp(at, name, length) == 0)
+            return true;
+        at += span;
     }
-    if (length == 0)
-        rig_bad_input(error, "the file is empty");
-    else if (length >= 2 &&
-             (!memcmp(input->at, "\xff\xfe", 2) || !memcmp(input->at, "\xfe\xff", 2)))
-        rig_bad_input(error, "it is UTF-16 text; save it as UTF-8");
-    else
-        rig_bad_input(error,
-                      "it is not a trace in a known format (%s). A plain CSV needs a header with "
-                      "the columns op, id and bytes",
-                      names->str);
-    return NULL;
-}
-
-static GPtrArray *read_as(const rig_format *format, rig_input *input, GError **error) {
-    g_autoptr(GPtrArray) traces = rig_trace_list_new();
-    if (!format->read(input, traces, error))
-        return NULL;
-    for (unsigned i = 0; i < traces->len; i++)
-        ((rig_trace *)traces->pdata[i])->format = format->name;
-    return g_steal_pointer(&traces);
-}
-
-GPtrArray *rig_read_input(rig_input *input, GError **error) {
-    const rig_format *format = recognise(input, error);
-    return format ? read_as(format, input, error) : NULL;
-}
-
-GPtrArray *rig_read_file(const char *path, GError **error) {
-    g_auto(rig_input) input = {0};
-    const rig_format *format =
-        rig_input_open(&input, path, error) ? recognise(&input, error) : NULL;
-    GPtrArray *traces = format ? read_as(format, &input, error) : NULL;
-    if (!traces) {
-        g_prefix_error(error, "%s: ", path);
-        return NULL;
-    }
-    for (unsigned i = 0; i < traces->len; i++) {
-        rig_trace *trace = traces->pdata[i];
-        g_free(trace->label);
-        trace->label = rig_label_of_path(path);
-    }
-    if (format->read_name && traces->len == 1) {
-        g_autofree char *name = g_path_get_basename(path);
-        format->read_name(name, traces->pdata[0]);
-    }
-    return traces;
+    return false;
 }
 
 /* Cuts the ending off, whatever its case, if the name has it and more. */
@@ -133,6 +84,19 @@ static bool write_compressed(const rig_output *output, const rig_format *format,
                                                    g_strerror(errno)));
 }
 
+/* Labels are not written, so only their devices would tell the traces of several files apart. */
+static bool check_devices(const rig_trace *const *traces, size_t count, GError **error) {
+    for (size_t i = 0; i < count; i++) {
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (traces[earlier]->device == traces[i]->device &&
+                g_strcmp0(traces[earlier]->label, traces[i]->label) != 0)
+                return rig_bad_input(error, "%s and %s are both device %d; convert them one by one",
+                                     traces[earlier]->label, traces[i]->label, traces[i]->device);
+        }
+    }
+    return true;
+}
+
 bool rig_write_file(const char *path, const rig_format *format, const rig_trace *const *traces,
                     size_t count, GError **error) {
     format = format ? format : rig_output_format(NULL, path, error);
@@ -142,6 +106,8 @@ bool rig_write_file(const char *path, const rig_format *format, const rig_trace 
         return rig_bad_input(error,
                              "%s: the %s format cannot hold %zu devices; choose one with --device",
                              path, format->name, count);
+    if (!check_devices(traces, count, error))
+        return rig_failed_at(error, "%s: ", path);
     g_autofree char *stem = g_strdup(path);
     g_auto(rig_output) output = {0};
     return rig_output_open(&output, path, error) &&
@@ -151,8 +117,10 @@ bool rig_write_file(const char *path, const rig_format *format, const rig_trace 
 }
 
 char *rig_label_of_path(const char *path) {
-    static const char *const endings[] = {".gz", ".pickle", ".pkl", ".json", ".csv", ".rig"};
-    g_autofree char *name = g_path_get_basename(path);
+    static const char *const endings[] = {".html", ".pt",   ".pth", ".pickle",
+                                          ".pkl",  ".json", ".csv", ".rig"};
+    g_autofree char *name = g_path_get_basename(g_str_equal(path, "-") ? "stdin" : path);
+    name[rig_unpacked_name_length(name)] = '\0';
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
         cut_ending(name, endings[i]);
     return g_utf8_make_valid(name, -1);

@@ -13,7 +13,8 @@ enum { RIG_MAX_DEVICES = 4096 };
 typedef struct {
     const char *name;
     const char *summary;
-    /* Looks at the first bytes of the file, after any gzip. */
+    const char *noun; /* Completes "it is ...". */
+    /* Looks at the first bytes of the file, once it is unpacked. */
     bool (*recognises)(const uint8_t *head, size_t length);
     /* Appends one sealed trace for each device. Errors give the place; the caller adds the file. */
     bool (*read)(rig_input *input, GPtrArray *traces, GError **error);
@@ -29,14 +30,18 @@ typedef struct {
 /* In the order in which they are tried. Ends with NULL. */
 extern const rig_format *const rig_formats[];
 
-extern const rig_format rig_rig_format, rig_csv_format;
+extern const rig_format rig_rig_format, rig_csv_format, rig_chrome_format;
 
 /* Returns the length of the UTF-8 byte order mark that a text starts with, or 0. */
 static inline size_t rig_byte_order_mark_length(const uint8_t *head, size_t length) {
     return length >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
-/* Each returns the file's traces, at least one, in a rig_trace_list. */
+/* Says whether `name` is one of `names`, which are separated by spaces. */
+bool rig_lists_name(const char *names, const char *name, size_t length);
+
+/* Each returns at least one trace, in a rig_trace_list (read.c). "-" is standard input. A folder or
+ * an archive gives those of every trace file in it, in order of name, so devices may repeat. */
 GPtrArray *rig_read_input(rig_input *input, GError **error);
 GPtrArray *rig_read_file(const char *path, GError **error);
 

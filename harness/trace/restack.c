@@ -81,26 +81,6 @@ bool rig_drop_unused_stacks(GPtrArray *traces, GError **error) {
     return restack(traces, false, error);
 }
 
-/* The first time becomes 1 us, since 0 stands for none. */
-static void rebase_times(rig_trace *trace) {
-    uint64_t base_ns = 0;
-    bool first = true;
-    for (size_t i = 0; i < trace->times_ns.count; i++) {
-        int64_t *time_ns = &trace->times_ns.items[i];
-        if (*time_ns == 0)
-            continue;
-        base_ns = first ? (uint64_t)*time_ns - 1000 : base_ns;
-        first = false;
-        *time_ns = (int64_t)((uint64_t)*time_ns - base_ns);
-    }
-}
-
-bool rig_anonymize(GPtrArray *traces, GError **error) {
-    for (unsigned i = 0; i < traces->len; i++) {
-        rig_trace *trace = traces->pdata[i];
-        rebase_times(trace);
-        for (size_t origin = 0; origin < trace->origins.count; origin++)
-            trace->origin_names.items[origin].thread = trace->origins.items[origin].thread;
-    }
+bool rig_anonymize_stacks(GPtrArray *traces, GError **error) {
     return restack(traces, true, error);
 }

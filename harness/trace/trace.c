@@ -23,6 +23,7 @@ void rig_trace_free(rig_trace *trace) {
     g_free(trace->origins.items);
     rig_stacks_unref(trace->stacks);
     g_free(trace->recording.allocator);
+    g_free(trace->recording.program);
     g_free(trace->recording.addresses.items);
     g_free(trace->recording.granted_bytes.items);
     g_free(trace->recording.segments.items);

@@ -78,6 +78,7 @@ typedef struct {
 /* What the recorded allocator did. */
 typedef struct {
     char *allocator; /* As a spec, such as "torch,expandable_segments:True". NULL if unknown. */
+    char *program;   /* Where each trace of a file is a process of one job: what it ran. */
     RIG_ARRAY(uint64_t) addresses; /* By allocation, inherited ones first. May be empty. */
     RIG_ARRAY(uint64_t)
     granted_bytes; /* By inherited block; each may be RIG_UNKNOWN. May be empty. */
@@ -90,6 +91,7 @@ typedef struct {
     bool state_only;          /* There is no history: only inherited blocks and segments. */
     bool flushes_guessed;     /* Nothing told the program's flushes from the allocator's. */
     bool starts_late;         /* Sealing sets it if there are inherited blocks or segments. */
+    bool ends_early;          /* The program went on, or may have, after the last event. */
 } rig_recording;
 
 /* What sealing works out. */
@@ -105,7 +107,7 @@ typedef struct {
 } rig_summary;
 
 typedef struct {
-    char *label; /* Never a path. */
+    char *label; /* Never a path on this machine. */
     const char *format;
     int device;
     char *device_type; /* "cuda", "hip", "cpu" or "mps"; NULL where the file does not say. */
@@ -137,6 +139,10 @@ GPtrArray *rig_trace_list_new(void);
  * sizes, renumbers slots and origins in order of first use, so that equal requests are equal
  * bytes, and works out the summary. Slots must be below the number of events. */
 bool rig_trace_seal(rig_trace *trace, GError **error);
+
+static inline bool rig_history_is_complete(const rig_recording *recording) {
+    return !recording->state_only && !recording->starts_late && !recording->ends_early;
+}
 
 static inline uint32_t rig_trace_stack(const rig_trace *trace, size_t event) {
     return event < trace->event_stacks.count ? trace->event_stacks.items[event] : RIG_NO_STACK;

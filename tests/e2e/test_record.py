@@ -141,7 +141,7 @@ def test_a_signal_ends_the_program_and_loses_nothing(whom, number):
 
 
 def test_a_log_that_cannot_grow_ends_early_and_spares_the_program():
-    done = record("sh", "-c", 'ulimit -f 256; exec "$0" churn 100000', KNOWN)
+    done = record("sh", "-c", 'ulimit -f 256; exec "$0" churn 100000', KNOWN, status=3)
     assert "(device 0) ends early: its log could not grow: File too large" in done.stderr
     assert allocations()[0] == (256 * 512 - 64) // 32
 

@@ -1,8 +1,8 @@
 /* Feeds any bytes to the reader FUZZED_FORMAT. It must refuse them with a reason, or give traces
  * that survive every writer, a window and anonymizing. */
+#include "trace/anonymize.h"
 #include "trace/format.h"
 #include "trace/formats/packing.h"
-#include "trace/restack.h"
 #include "trace/window.h"
 
 extern const rig_format FUZZED_FORMAT;

@@ -1,10 +1,16 @@
 """Makes small seed files for each format from the bundled recordings: PROGRAM FOLDER."""
 
+import base64
+import bz2
 import gzip
+import io
 import json
+import lzma
 import pickle
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 RECORDINGS = Path(__file__).resolve().parents[2] / "workloads" / "recordings"
@@ -45,7 +51,29 @@ def profile(addresses):
     return json.dumps({"baseTimeNanoseconds": 1000, "traceEvents": events}).encode()
 
 
+def packed(data):
+    yield from (module.compress(data) for module in (gzip, lzma, bz2))
+    for names in (["a/data.pkl", "a/version"], ["./a/x.csv", "b/x.csv", ".hidden"]):
+        zipped, tarred = io.BytesIO(), io.BytesIO()
+        with (
+            zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as zip_file,
+            tarfile.open(fileobj=tarred, mode="w") as tar_file,
+        ):
+            for name in names:
+                zip_file.writestr(name, data)
+                member = tarfile.TarInfo(name)
+                member.size = len(data)
+                tar_file.addfile(member, io.BytesIO(data))
+        yield from (zipped.getvalue(), tarred.getvalue(), gzip.compress(tarred.getvalue()))
+
+
+def page(data):
+    return b'<script>const local_files = [{"base64": "%s"}]' % base64.b64encode(data + b"\0")
+
+
 def seeds(program):
+    yield from (("packed", each) for each in packed(first_lines("bfc/moe_train.csv.gz")))
+    yield "minimalloc", b"id,lower,upper,size,device_id,rank,unit\n#1,0,3,8,1,1,B\n# a,,,\n"
     yield "chrome", unpacked("profiler/large_cpu_tensor.json.gz")
     yield from (("chrome", profile(addresses)) for addresses in (True, False))
     yield "rmm", first_lines("rmm/moe_train.csv.gz")
@@ -62,6 +90,8 @@ def seeds(program):
             yield "snapshot", data
         short = shortened(pickle.loads(data))
         yield from (("snapshot", pickle.dumps(short, protocol)) for protocol in (2, 4))
+        yield "snapshot", json.dumps(short).encode()
+        yield "snapshot", page(pickle.dumps(short))
         for form in ("rig", "csv", "rmm", "minimalloc"):
             command = [program, "convert", "/dev/stdin", "--to", form, "-o", "-"]
             written = subprocess.check_output(command, input=pickle.dumps(short))

@@ -1,50 +1,13 @@
 #include "analysis/compare/compare.h"
 
 #include "analysis/compare/judge.h"
+#include "analysis/compare/pairing.h"
 #include "base/statistics.h"
 #include "results/results.h"
 
 #include <math.h>
 
-static rig_row_pair *find_or_add_pair(rig_comparison *comparison, GHashTable *indexes,
-                                      const cJSON *row) {
-    rig_row_pair pair = {
-        .trace = rig_json_text_at(row, "trace"),
-        .allocator = rig_json_text_at(row, "allocator"),
-        .target = rig_json_text_at(row, "target"),
-        .device = (int)rig_json_number_at(row, "device"),
-    };
-    g_autofree char *key =
-        g_strdup_printf("%d %zu %zu %s%s%s", pair.device, strlen(pair.trace),
-                        strlen(pair.allocator), pair.trace, pair.allocator, pair.target);
-    void *index = NULL;
-    if (!g_hash_table_lookup_extended(indexes, key, NULL, &index)) {
-        index = GUINT_TO_POINTER(comparison->pairs->len);
-        g_hash_table_insert(indexes, g_steal_pointer(&key), index);
-        pair.reasons = g_ptr_array_new_with_free_func(g_free);
-        g_array_append_val(comparison->pairs, pair);
-    }
-    return rig_comparison_pair(comparison, GPOINTER_TO_UINT(index));
-}
-
-static bool add_rows(rig_comparison *comparison, GHashTable *indexes, const cJSON *results,
-                     bool is_new, GError **error) {
-    for (const cJSON *row = rig_json_at(results, "results")->child; row; row = row->next) {
-        rig_row_pair *pair = find_or_add_pair(comparison, indexes, row);
-        const cJSON **place = is_new ? &pair->new_row : &pair->old_row;
-        bool added = *place ? rig_bad_input(error, "there are two such rows; give each trace a "
-                                                   "--label of its own, and each shard once")
-                            : rig_check_row_figures(row, error);
-        if (!added)
-            return rig_failed_at(
-                error, "the %s results: %s, device %d, %s on %s: ", is_new ? "new" : "old",
-                pair->trace, pair->device, pair->allocator, pair->target);
-        *place = row;
-    }
-    return true;
-}
-
-/* Corrects the p-values of all gated timings as one family. Returns any rig_timing_doubt. */
+/* Corrects the p-values of all gated timings as one family. Returns any rig_doubt. */
 static unsigned adjust_p_values(const rig_comparison *comparison, double alpha) {
     g_autoptr(GPtrArray) family = g_ptr_array_new();
     for (size_t i = 0; i < comparison->pairs->len; i++) {
@@ -68,14 +31,27 @@ static unsigned adjust_p_values(const rig_comparison *comparison, double alpha) 
 }
 
 static void note_doubts(GPtrArray *notes, unsigned doubts) {
-    if (doubts & RIG_TIMING_SINGLE)
-        g_ptr_array_add(notes, g_strdup("Single timings never fail the gate: allocrig bench makes "
-                                        "ones that can."));
-    if (doubts & RIG_TIMING_OTHER_MACHINE)
-        g_ptr_array_add(notes, g_strdup("Timings from different machines never fail the gate."));
-    if (doubts & RIG_TIMING_TOO_FEW)
-        g_ptr_array_add(notes, g_strdup("Some timings have too few repetitions to be significant: "
-                                        "raise --benchmark_repetitions."));
+    static const struct {
+        rig_doubt doubt;
+        const char *note;
+    } texts[] = {
+        {RIG_TIMING_ONLY_OLD, "Timing was not judged: the old results have timings that the new "
+                              "ones lack, as after --memory-only."},
+        {RIG_TIMING_ONLY_NEW, "Timing was not judged: the new results have timings that the old "
+                              "ones lack, as after --memory-only."},
+        {RIG_TIMING_SINGLE,
+         "Single timings never fail the gate: allocrig bench makes ones that can."},
+        {RIG_TIMING_OTHER_MACHINE, "Timings from different machines never fail the gate."},
+        {RIG_TIMING_TOO_FEW, "Some timings have too few repetitions to be significant: raise "
+                             "--benchmark_repetitions."},
+        {RIG_MEMORY_ONE_SIDE, "Some memory figures were not judged: only one side has them."},
+        {RIG_MEMORY_OTHER_MACHINE, "What native allocators hold was not judged: the results are "
+                                   "from different machines."},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        if (doubts & texts[i].doubt)
+            g_ptr_array_add(notes, g_strdup(texts[i].note));
+    }
 }
 
 static void note_gaps(GPtrArray *notes, const cJSON *results, const char *side) {
@@ -115,9 +91,8 @@ rig_comparison *rig_compare_results(const cJSON *old_results, const cJSON *new_r
     comparison->pairs = g_array_new(false, false, sizeof(rig_row_pair));
     g_array_set_clear_func(comparison->pairs, clear_pair);
     comparison->notes = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) indexes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!add_rows(comparison, indexes, old_results, false, error) ||
-        !add_rows(comparison, indexes, new_results, true, error))
+    comparison->totals = cJSON_CreateArray();
+    if (!rig_pair_rows(comparison, old_results, new_results, error))
         return NULL;
 
     unsigned doubts = 0;
@@ -133,6 +108,7 @@ rig_comparison *rig_compare_results(const cJSON *old_results, const cJSON *new_r
         rig_judge_pair(pair, gate->alpha);
         comparison->counts[pair->change]++;
     }
+    comparison->timing_unjudged = doubts & (RIG_TIMING_ONLY_OLD | RIG_TIMING_ONLY_NEW);
     note_gaps(comparison->notes, old_results, "old");
     note_gaps(comparison->notes, new_results, "new");
     note_pairings(comparison);
@@ -143,6 +119,7 @@ rig_comparison *rig_compare_results(const cJSON *old_results, const cJSON *new_r
 void rig_comparison_free(rig_comparison *comparison) {
     g_array_unref(comparison->pairs);
     g_ptr_array_unref(comparison->notes);
+    cJSON_Delete(comparison->totals);
     g_free(comparison);
 }
 
@@ -150,7 +127,7 @@ const char *rig_change_name(rig_change change) {
     static const char *const names[] = {
         [RIG_CHANGE_NONE] = "unchanged",  [RIG_CHANGE_IMPROVED] = "improved",
         [RIG_CHANGE_ADDED] = "added",     [RIG_CHANGE_REGRESSED] = "regressed",
-        [RIG_CHANGE_MISSING] = "missing",
+        [RIG_CHANGE_MISSING] = "missing", [RIG_CHANGE_BROKEN] = "broken",
     };
     return names[change];
 }

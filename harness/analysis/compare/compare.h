@@ -8,17 +8,22 @@ typedef enum {
     RIG_CHANGE_NONE,
     RIG_CHANGE_IMPROVED,
     RIG_CHANGE_ADDED,
-    RIG_CHANGE_REGRESSED, /* This and the next fail the gate. */
+    RIG_CHANGE_BROKEN, /* It has no figures to trust. This and those after it fail the gate. */
+    RIG_CHANGE_REGRESSED,
     RIG_CHANGE_MISSING,
     RIG_CHANGES,
 } rig_change;
 
-/* Why a timing cannot fail the gate, whatever its threshold. */
+/* Why a figure cannot fail the gate, whatever its threshold. */
 typedef enum {
     RIG_TIMING_SINGLE = 1 << 0,
     RIG_TIMING_OTHER_MACHINE = 1 << 1,
     RIG_TIMING_TOO_FEW = 1 << 2, /* No outcome of so few repetitions would be significant. */
-} rig_timing_doubt;
+    RIG_TIMING_ONLY_OLD = 1 << 3,
+    RIG_TIMING_ONLY_NEW = 1 << 4,
+    RIG_MEMORY_ONE_SIDE = 1 << 5,
+    RIG_MEMORY_OTHER_MACHINE = 1 << 6,
+} rig_doubt;
 
 typedef struct {
     double old_value, new_value; /* NaN where the row does not have it. */
@@ -35,6 +40,9 @@ typedef struct {
 typedef struct {
     const char *trace, *allocator, *target;
     int device;
+    const char *program;            /* Of a recorded job's process, or NULL. */
+    double largest_process_bytes;   /* The highest peak of live bytes in the old job, or 0. */
+    bool is_total;                  /* Of a job's processes. It has no device. */
     const cJSON *old_row, *new_row; /* One of them may be NULL. */
     rig_pairing pairing;
     rig_metric_check checks[RIG_METRICS];
@@ -43,7 +51,9 @@ typedef struct {
 } rig_row_pair;
 
 typedef struct {
-    GArray *pairs; /* Of rig_row_pair: the old rows in order, then those that were added. */
+    GArray *pairs; /* Of rig_row_pair: the old rows in order, those that were added, and totals. */
+    cJSON *totals; /* Owns the rows of the totals. */
+    bool timing_unjudged; /* Only one side has some of the timings. */
     size_t counts[RIG_CHANGES];
     GPtrArray *notes; /* Strings: what the reader must know to read it rightly. */
 } rig_comparison;
@@ -64,11 +74,12 @@ static inline rig_row_pair *rig_comparison_pair(const rig_comparison *comparison
 }
 
 static inline size_t rig_comparison_failures(const rig_comparison *comparison) {
-    return comparison->counts[RIG_CHANGE_REGRESSED] + comparison->counts[RIG_CHANGE_MISSING];
+    return comparison->counts[RIG_CHANGE_BROKEN] + comparison->counts[RIG_CHANGE_REGRESSED] +
+           comparison->counts[RIG_CHANGE_MISSING];
 }
 
 static inline bool rig_change_fails(rig_change change) {
-    return change >= RIG_CHANGE_REGRESSED;
+    return change >= RIG_CHANGE_BROKEN;
 }
 
 const char *rig_change_name(rig_change change);

@@ -127,16 +127,32 @@ static rig_pairing find_pairing(const rig_row_pair *pair) {
     return is_real(pair->target) ? RIG_SAME_TRACE_REAL : RIG_SAME_TRACE_SIMULATED;
 }
 
+static bool ends_early(const cJSON *row) {
+    const cJSON *flag = rig_json_at(row, "ends_early");
+    return flag && !cJSON_IsFalse(flag);
+}
+
+static bool is_sound(const cJSON *row) {
+    return row && !rig_json_at(row, "crash") && !ends_early(row);
+}
+
 /* A replay that stops early has the figures of only a part of its trace. */
 static bool played_alike(const rig_row_pair *pair) {
-    if (!pair->old_row || !pair->new_row || rig_json_at(pair->old_row, "crash") ||
-        rig_json_at(pair->new_row, "crash"))
+    if (!is_sound(pair->old_row) || !is_sound(pair->new_row))
         return false;
     if (!rig_json_at(pair->old_row, "oom") && !rig_json_at(pair->new_row, "oom"))
         return true;
     return rig_json_at(pair->old_row, "oom") && rig_json_at(pair->new_row, "oom") &&
            !islessgreater(rig_json_number_at(pair->old_row, "oom.event"),
                           rig_json_number_at(pair->new_row, "oom.event"));
+}
+
+static unsigned find_absence(rig_metric_id metric, const rig_metric_check *check) {
+    if (!isnan(check->old_value) == !isnan(check->new_value))
+        return 0;
+    if (!is_timing(metric))
+        return RIG_MEMORY_ONE_SIDE;
+    return isnan(check->new_value) ? RIG_TIMING_ONLY_OLD : RIG_TIMING_ONLY_NEW;
 }
 
 unsigned rig_measure_pair(rig_row_pair *pair, const rig_thresholds *thresholds, bool same_machine) {
@@ -155,9 +171,11 @@ unsigned rig_measure_pair(rig_row_pair *pair, const rig_thresholds *thresholds, 
         };
         check->growth =
             check->new_value == check->old_value ? 0 : check->new_value / check->old_value - 1;
-        check->gated = played_alike(pair) && !isnan(check->growth) &&
-                       isfinite(check->threshold.share) &&
-                       (!foreign_native || is_timing(metric) || metric == RIG_METRIC_LIVE);
+        bool wanted = played_alike(pair) && isfinite(check->threshold.share);
+        bool foreign = foreign_native && !is_timing(metric) && metric != RIG_METRIC_LIVE;
+        check->gated = wanted && !isnan(check->growth) && !foreign;
+        if (wanted)
+            doubts |= find_absence(metric, check) | (foreign ? RIG_MEMORY_OTHER_MACHINE : 0);
         if (!is_timing(metric))
             continue;
         unsigned doubt = same_machine ? test_timing(pair, rig_metrics[metric].keys, check)
@@ -168,19 +186,28 @@ unsigned rig_measure_pair(rig_row_pair *pair, const rig_thresholds *thresholds, 
     return doubts;
 }
 
-static rig_change judge_check(rig_metric_id metric, const rig_metric_check *check, double alpha) {
+/* A share of a helper such as a shell is mere noise to its job, so each process of a fresh
+ * recording may grow by as much as the largest may. */
+static double least_base(const rig_row_pair *pair, rig_metric_id metric) {
+    return metric == RIG_METRIC_LIVE && pair->pairing == RIG_FRESH_TRACE
+               ? pair->largest_process_bytes
+               : 0;
+}
+
+static rig_change judge_check(const rig_row_pair *pair, rig_metric_id metric, double alpha) {
+    const rig_metric_check *check = &pair->checks[metric];
     if (!check->gated || (is_timing(metric) && check->adjusted_p_value >= alpha))
         return RIG_CHANGE_NONE;
     double before = is_timing(metric) ? 1 : check->old_value;
     double after = is_timing(metric) ? 1 + check->growth : check->new_value;
-    if (after - before > before * check->threshold.share + check->threshold.amount)
-        return RIG_CHANGE_REGRESSED;
-    return before - after > after * check->threshold.share + check->threshold.amount
-               ? RIG_CHANGE_IMPROVED
-               : RIG_CHANGE_NONE;
+    double base = fmax(fmin(before, after), least_base(pair, metric));
+    if (fabs(after - before) <= base * check->threshold.share + check->threshold.amount)
+        return RIG_CHANGE_NONE;
+    return after > before ? RIG_CHANGE_REGRESSED : RIG_CHANGE_IMPROVED;
 }
 
-static char *explain_check(rig_metric_id metric, const rig_metric_check *check) {
+static char *explain_check(const rig_row_pair *pair, rig_metric_id metric) {
+    const rig_metric_check *check = &pair->checks[metric];
     GString *text = g_string_new(rig_metrics[metric].name);
     g_string_append(text, check->change == RIG_CHANGE_REGRESSED ? " grew by " : " fell by ");
     if (is_timing(metric))
@@ -192,8 +219,11 @@ static char *explain_check(rig_metric_id metric, const rig_metric_check *check) 
     g_string_append_printf(text, ", from %s to %s", rig_metric_text(metric, check->old_value).text,
                            rig_metric_text(metric, check->new_value).text);
     if (check->change == RIG_CHANGE_REGRESSED)
-        g_string_append_printf(text, "; the threshold is %s",
-                               rig_threshold_text(metric, check->threshold).text);
+        g_string_append_printf(
+            text, "; the threshold is %s%s", rig_threshold_text(metric, check->threshold).text,
+            check->threshold.share > 0 && least_base(pair, metric) > check->old_value
+                ? " of the largest process"
+                : "");
     return g_string_free(text, false);
 }
 
@@ -223,6 +253,17 @@ static void judge_failures(rig_row_pair *pair) {
     record(pair, after < before ? RIG_CHANGE_REGRESSED : RIG_CHANGE_IMPROVED, reason);
 }
 
+/* With nothing sound to compare, "no worse than before" would be no answer. */
+static void judge_soundness(rig_row_pair *pair) {
+    if (rig_json_at(pair->new_row, "crash"))
+        record(pair, RIG_CHANGE_BROKEN,
+               pair->old_row ? "the allocator crashes on both sides" : "the allocator crashes");
+    if (ends_early(pair->old_row))
+        record(pair, RIG_CHANGE_BROKEN, "the old recording was cut short; record it again");
+    if (ends_early(pair->new_row))
+        record(pair, RIG_CHANGE_BROKEN, "the new recording was cut short; record it again");
+}
+
 void rig_judge_pair(rig_row_pair *pair, double alpha) {
     if (!pair->new_row)
         record(pair, RIG_CHANGE_MISSING, "the new results do not have this row");
@@ -230,12 +271,13 @@ void rig_judge_pair(rig_row_pair *pair, double alpha) {
         pair->change = RIG_CHANGE_ADDED;
     else
         judge_failures(pair);
+    judge_soundness(pair);
     for (rig_metric_id metric = 0; metric < RIG_METRICS; metric++) {
         rig_metric_check *check = &pair->checks[metric];
-        check->change = judge_check(metric, check, alpha);
+        check->change = judge_check(pair, metric, alpha);
         if (check->change == RIG_CHANGE_NONE)
             continue;
-        g_autofree char *reason = explain_check(metric, check);
+        g_autofree char *reason = explain_check(pair, metric);
         record(pair, check->change, reason);
     }
 }

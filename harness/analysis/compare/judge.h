@@ -8,7 +8,7 @@
 bool rig_check_row_figures(const cJSON *row, GError **error);
 
 /* Fills in the pairing and the checks, but for their adjusted p-values and changes. Returns the
- * rig_timing_doubt flags that apply. */
+ * rig_doubt flags that apply. */
 unsigned rig_measure_pair(rig_row_pair *pair, const rig_thresholds *thresholds, bool same_machine);
 
 /* Fills in the changes and the reasons. */

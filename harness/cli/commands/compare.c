@@ -28,18 +28,19 @@ static const GOptionEntry options[] = {
 static bool read_sides(const char *const *operands, cJSON **old_results, cJSON **new_results,
                        GError **error) {
     g_autoptr(cJSON) old_documents = cJSON_CreateArray();
-    do {
+    g_autoptr(cJSON) new_documents = cJSON_CreateArray();
+    for (; *operands; operands++) {
         g_autoptr(cJSON) loaded = rig_results_load((const char *[]){*operands, NULL}, error);
         if (!loaded)
             return false;
-        if (!rig_results_lack_shard(old_documents, loaded->child))
-            break;
-        rig_json_move_items(loaded, old_documents);
-    } while ((++operands)[1]);
+        bool is_old = operands[1] && !new_documents->child &&
+                      rig_results_lack_shard(old_documents, loaded->child);
+        rig_json_move_items(loaded, is_old ? old_documents : new_documents);
+    }
     *old_results = rig_results_merge(old_documents, error);
     if (*old_results && cJSON_GetArraySize(rig_json_at(*old_results, "results")) == 0)
         return rig_bad_input(error, "the old results have no rows, so the gate would hold nothing");
-    return *old_results && (*new_results = rig_results_read(operands, error));
+    return *old_results && (*new_results = rig_results_merge(new_documents, error));
 }
 
 /* The command line overrides the thresholds that a suite has put in its results. */
@@ -80,15 +81,17 @@ static bool report(const rig_comparison *comparison, const rig_gate *gate, bool 
 }
 
 static int compare(const char *const *operands, GError **error) {
-    const char *paths[] = {rig_arguments.json, arguments.markdown, arguments.junit};
-    bool quiet = false;
+    const rig_destination outputs[] = {{rig_arguments.json, RIG_OUTPUT_COMPARISON},
+                                       {arguments.markdown, RIG_OUTPUT_MARKDOWN},
+                                       {arguments.junit, RIG_OUTPUT_JUNIT}};
+    bool quiet = rig_takes_standard_output(outputs, G_N_ELEMENTS(outputs));
     g_autoptr(cJSON) old_results = NULL;
     g_autoptr(cJSON) new_results = NULL;
     rig_gate gate;
     g_auto(GStrv) inputs = rig_results_files(operands, error);
     if (!inputs ||
-        !rig_check_outputs(paths, G_N_ELEMENTS(paths), (const char *const *)inputs, &quiet,
-                           error) ||
+        !rig_check_destinations(outputs, G_N_ELEMENTS(outputs), (const char *const *)inputs,
+                                error) ||
         !read_sides(operands, &old_results, &new_results, error) ||
         !read_gate(new_results, &gate, error))
         return RIG_EXIT_ERROR;
@@ -104,8 +107,11 @@ const rig_command rig_compare_command = {
     .operands = "OLD.json NEW.json",
     .summary = "Compare two results of run or bench, and fail on a regression",
     .details =
-        "It exits with 1 on a regression, a new out-of-memory or a missing row. Rows pair by\n"
-        "label, device, allocator and target. Each side may be a folder, or all of its shards.\n\n"
+        "It exits with 1 on a regression, a new out-of-memory, a missing row, a crash or a "
+        "recording\n"
+        "that was cut short. Rows pair by label, device, allocator and target; a recorded job's\n"
+        "processes pair by program. Each side may be a folder, an archive, or all of its "
+        "shards.\n\n"
         "Same trace: any growth of simulated memory fails, and so does a significant slowdown of\n"
         "more than 10%. Freshly recorded trace: more than 1% of growth in live bytes fails.\n\n"
         "Metrics: peak_live_bytes, peak_requested_bytes, peak_allocated_bytes,\n"

@@ -1,4 +1,5 @@
 #include "cli/shared.h"
+#include "trace/anonymize.h"
 #include "trace/format.h"
 #include "trace/restack.h"
 #include "trace/window.h"

@@ -37,7 +37,8 @@ static void add_row(cJSON *document, const rig_trace *trace, const final_state *
     rig_json_add_text(row, "device_type", trace->device_type);
     rig_json_add_text(row, "recorded_allocator", recording->allocator);
     cJSON_AddBoolToObject(row, "has_history", !recording->state_only);
-    cJSON_AddBoolToObject(row, "complete", !recording->starts_late && !recording->state_only);
+    cJSON_AddBoolToObject(row, "complete", rig_history_is_complete(recording));
+    rig_json_add_recording_facts(row, trace);
     rig_json_add_count(row, "events", trace->events.count);
     rig_json_add_count(row, "allocations", summary->allocations);
     rig_json_add_count(row, "inherited_blocks", trace->inherited);
@@ -70,6 +71,15 @@ static void add_count_above(rig_table *table, const char *name, uint64_t count, 
         rig_table_add(table, name, rig_count_text(count).text);
 }
 
+static const char *describe_history(const rig_recording *recording) {
+    if (recording->state_only)
+        return "none: the state alone";
+    if (recording->ends_early)
+        return recording->starts_late ? "starts mid-run, and ends early: it was cut short"
+                                      : "ends early: it was cut short";
+    return recording->starts_late ? "starts mid-run" : "complete";
+}
+
 static void describe(const rig_trace *trace, const final_state *final, GString *text) {
     const rig_recording *recording = &trace->recording;
     const rig_summary *summary = &trace->summary;
@@ -77,8 +87,9 @@ static void describe(const rig_trace *trace, const final_state *final, GString *
     rig_table_add(table, "format", trace->format);
     if (recording->allocator)
         rig_table_add(table, "recorded with", recording->allocator);
-    const char *history = recording->starts_late ? "starts mid-run" : "complete";
-    rig_table_add(table, "history", recording->state_only ? "none: the state alone" : history);
+    if (recording->program)
+        rig_table_add(table, "program", recording->program);
+    rig_table_add(table, "history", describe_history(recording));
     if (!recording->state_only) {
         rig_table_add(table, "allocations", rig_count_text(summary->allocations).text);
         add_bytes(table, "peak requested", recording->peak_requested_bytes);

@@ -27,7 +27,9 @@ static bool check_output(const char *const *command, GError **error) {
     return rig_check_trace_destination(arguments.outputs[0], NULL, command, error);
 }
 
-static void warn_of_short_logs(const rig_process *processes, size_t count) {
+/* Says whether there are any. */
+static bool warn_of_short_logs(const rig_process *processes, size_t count) {
+    bool found = false;
     for (size_t i = 0; i < count; i++) {
         if (!processes[i].stopped_by)
             continue;
@@ -35,7 +37,9 @@ static void warn_of_short_logs(const rig_process *processes, size_t count) {
             g_strdup_printf("the trace of %s (device %zu) ends early: its log could not grow: %s",
                             processes[i].trace->label, i, g_strerror(processes[i].stopped_by));
         rig_warn(message);
+        found = true;
     }
+    return found;
 }
 
 /* On standard error, as standard output is the program's. */
@@ -74,8 +78,11 @@ static int record(const char *const *command, GError **error) {
         list_processes(processes, count);
     if (count < recorded.processes.count)
         rig_warn("a file cannot hold that many processes: those that allocated least are left out");
-    warn_of_short_logs(processes, count);
-    return recorded.status;
+    if (!warn_of_short_logs(processes, recorded.processes.count) || recorded.status)
+        return recorded.status;
+    rig_bad_environment(error, "%s: the recording is cut short; set TMPDIR to a folder with room",
+                        arguments.outputs[0]);
+    return RIG_EXIT_ERROR;
 }
 
 const rig_command rig_record_command = {

@@ -1,4 +1,3 @@
-#include "base/input.h"
 #include "cli/shared.h"
 #include "report/page/page.h"
 #include "results/results.h"
@@ -11,20 +10,6 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-/* Our own JSON opens with `schema` and `context`, in whatever order a tool has left them. */
-static bool holds_results(const char *operand) {
-    enum { HEAD_BYTES = 4096 };
-    g_auto(rig_input) input = {0};
-    if (!g_file_test(operand, G_FILE_TEST_IS_REGULAR))
-        return g_file_test(operand, G_FILE_TEST_IS_DIR);
-    if (!rig_input_open(&input, operand, NULL) || !rig_input_fill(&input, HEAD_BYTES, NULL))
-        return false;
-    g_autofree char *head =
-        g_strndup((const char *)input.at, MIN(rig_input_available(&input), HEAD_BYTES));
-    return g_regex_match_simple("\\A[^{]{0,8}\\{\\s*\"(schema|context|results)\"", head,
-                                G_REGEX_RAW, 0);
-}
-
 static bool add_result_set(cJSON *page, const char *name, cJSON *documents, GError **error) {
     g_autoptr(cJSON) merged = rig_results_merge(documents, error);
     if (merged)
@@ -36,7 +21,7 @@ static bool add_result_set(cJSON *page, const char *name, cJSON *documents, GErr
 static bool add_results(cJSON *page, const GPtrArray *operands, GError **error) {
     g_autoptr(cJSON) set = NULL;
     g_autofree char *name = NULL;
-    for (unsigned i = 0; i < operands->len; i++) {
+    for (unsigned i = 0; operands->pdata[i]; i++) {
         g_autoptr(cJSON) loaded =
             rig_results_load((const char *[]){operands->pdata[i], NULL}, error);
         if (!loaded)
@@ -80,12 +65,14 @@ static int run(const char *const *operands, GError **error) {
     g_autoptr(GPtrArray) traces = g_ptr_array_new();
     g_autoptr(GPtrArray) results = g_ptr_array_new();
     for (const char *const *operand = operands; *operand; operand++)
-        g_ptr_array_add(holds_results(*operand) ? results : traces, (char *)*operand);
+        g_ptr_array_add(rig_holds_results(*operand) ? results : traces, (char *)*operand);
     g_ptr_array_add(traces, NULL);
+    g_ptr_array_add(results, NULL);
+    g_auto(GStrv) files = rig_results_files((const char *const *)results->pdata, error);
     g_autoptr(cJSON) page = rig_page_new();
-    g_auto(GStrv) files = rig_results_files(operands, error);
     const rig_destination output = {output_argument, RIG_OUTPUT_PAGE};
     return files && rig_check_destinations(&output, 1, (const char *const *)files, error) &&
+                   rig_check_destinations(&output, 1, operands, error) &&
                    add_results(page, results, error) &&
                    add_traces(page, (const char *const *)traces->pdata, error) &&
                    rig_page_write(page, output_argument, error)

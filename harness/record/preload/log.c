@@ -118,6 +118,12 @@ static bool map_window(long file, uint64_t number) {
     return true;
 }
 
+static void mark_failed(long file) {
+    const struct timespec times[2] = {{errno}, {errno}};
+    syscall(SYS_utimensat, file, NULL, times, 0);
+    syscall(SYS_fchmod, file, 0600 | RIG_LOG_FAILED_MODE);
+}
+
 static bool grow(void) {
     uint64_t old_bytes = state.file_entries * sizeof(rig_log_entry);
     uint64_t step = old_bytes < WINDOW_BYTES ? old_bytes : WINDOW_BYTES;
@@ -127,6 +133,8 @@ static bool grow(void) {
         return false;
     bool grown = extend_file(file, old_bytes, new_bytes) &&
                  (old_bytes % WINDOW_BYTES || map_window(file, old_bytes / WINDOW_BYTES));
+    if (!grown && old_bytes == 0)
+        mark_failed(file);
     syscall(SYS_close, file);
     if (grown)
         state.file_entries = new_bytes / sizeof(rig_log_entry);

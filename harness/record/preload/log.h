@@ -13,6 +13,10 @@
 #define RIG_LOG_ADDRESS_MASK ((UINT64_C(1) << 56) - 1)
 #define RIG_LOG_MAX_BYTES ((UINT64_C(1) << 48) - 1)
 
+/* A log that had no room even for its header says so in what takes no room: it has this bit in its
+ * mode, and the errno as its time of modification. */
+#define RIG_LOG_FAILED_MODE 0100
+
 typedef enum {
     RIG_LOG_HOLE, /* Never written, or taken back. */
     RIG_LOG_ALLOC,

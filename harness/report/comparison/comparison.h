@@ -12,7 +12,7 @@ char *rig_comparison_markdown(const rig_comparison *comparison, bool all);
 char *rig_comparison_junit(const rig_comparison *comparison);
 cJSON *rig_comparison_json(const rig_comparison *comparison, const rig_gate *gate);
 
-/* Returns the row's label, with its device if that is not the first. */
+/* Returns the row's label, with its program, or its device if that is not the first. */
 char *rig_pair_trace_name(const rig_row_pair *pair);
 /* Returns the row's reasons, joined by `separator`. */
 char *rig_pair_reasons(const rig_row_pair *pair, const char *separator);

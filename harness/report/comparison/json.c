@@ -32,7 +32,8 @@ static void add_check(cJSON *metrics, rig_metric_id metric, const rig_metric_che
 static void add_pair(cJSON *document, const rig_row_pair *pair) {
     cJSON *row = rig_document_add_row(document, NULL);
     rig_json_add_text(row, "trace", pair->trace);
-    cJSON_AddNumberToObject(row, "device", pair->device);
+    rig_json_add_real(row, "device", pair->is_total ? NAN : (double)pair->device);
+    rig_json_add_text(row, "program", pair->program);
     rig_json_add_text(row, "allocator", pair->allocator);
     rig_json_add_text(row, "target", pair->target);
     const char *under_test = pair->pairing == RIG_FRESH_TRACE ? "program" : "allocator";

@@ -29,6 +29,14 @@ static void add_case(const rig_row_pair *pair, GString *xml) {
     g_string_append(xml, "</testcase>\n");
 }
 
+static void add_notes(const GPtrArray *notes, GString *xml) {
+    for (unsigned i = 0; i < notes->len; i++) {
+        g_autofree char *note = escaped(notes->pdata[i]);
+        g_string_append_printf(xml, "%s%s\n", i ? "" : "    <system-out>", note);
+    }
+    g_string_append(xml, notes->len ? "    </system-out>\n" : "");
+}
+
 char *rig_comparison_junit(const rig_comparison *comparison) {
     GString *xml = g_string_new("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
     g_string_append_printf(
@@ -36,6 +44,7 @@ char *rig_comparison_junit(const rig_comparison *comparison) {
         comparison->pairs->len, rig_comparison_failures(comparison));
     for (size_t i = 0; i < comparison->pairs->len; i++)
         add_case(rig_comparison_pair(comparison, i), xml);
+    add_notes(comparison->notes, xml);
     g_string_append(xml, "  </testsuite>\n</testsuites>\n");
     return g_string_free(xml, false);
 }

@@ -12,6 +12,10 @@ enum { MAX_MARKDOWN_ROWS = 100 };
 enum { TRACE, ALLOCATOR, TARGET, MEMORY, MEMORY_GROWTH, TIME, TIME_GROWTH, VERDICT, COLUMNS };
 
 char *rig_pair_trace_name(const rig_row_pair *pair) {
+    if (pair->is_total)
+        return g_strconcat(pair->trace, ", all processes", NULL);
+    if (pair->program)
+        return g_strdup_printf("%s, device %d (%s)", pair->trace, pair->device, pair->program);
     if (pair->device > 0)
         return g_strdup_printf("%s, device %d", pair->trace, pair->device);
     return g_strconcat(pair->trace, pair->device < 0 ? ", host" : "", NULL);
@@ -80,7 +84,7 @@ static void add_verdict(const rig_comparison *comparison, GString *text) {
                                rig_change_name((rig_change)change));
         separator = ", ";
     }
-    g_string_append_c(text, '\n');
+    g_string_append(text, comparison->timing_unjudged ? "; timing was not judged\n" : "\n");
 }
 
 static void add_notes(const rig_comparison *comparison, size_t shown, const char *bullet,

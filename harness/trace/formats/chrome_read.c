@@ -253,6 +253,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 const rig_format rig_chrome_format = {
     .name = "chrome",
     .summary = "a PyTorch profiler trace, recorded with profile_memory=True",
+    .noun = "a profiler trace",
     .recognises = recognises,
     .read = read_chrome,
 };

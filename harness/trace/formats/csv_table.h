@@ -7,19 +7,29 @@
 
 enum { RIG_MAX_CSV_COLUMNS = 16 };
 
-/* The columns that a format knows. Others are ignored. */
+typedef struct rig_csv_row rig_csv_row;
+
+/* The names of the column for the device, in every format. */
+#define RIG_CSV_DEVICE "device device_id device_index device_idx device_number gpu_id gpu_index"
+
+/* The columns that a format knows. Others are ignored, unless that would change the figures. */
 typedef struct {
-    /* By column: its names, separated by spaces, in lower case and with _ between words. */
+    /* By column: its names, separated by spaces, in lower case and with _ between words. A field
+     * with the first name comes before one with another. */
     const char *names[RIG_MAX_CSV_COLUMNS];
     unsigned required; /* The header must have this many of the first columns... */
     unsigned one_of;   /* ...and, if this is not 0, one of this many after them. */
+    /* May be NULL. Tells a row that starts with an id such as #1 from a comment. */
+    bool (*is_data)(const rig_csv_row *row);
 } rig_csv_layout;
 
-typedef struct {
+struct rig_csv_row {
     const rig_csv_layout *layout;
     const char *cells[RIG_MAX_CSV_COLUMNS]; /* By column; "" where there is nothing. */
     uint64_t line;
-} rig_csv_row;
+    bool is_open;  /* The file ends in it, with no line break. */
+    bool is_short; /* It has fewer cells than the header. */
+};
 
 /* Errors give the cause; the reader adds the line. */
 typedef bool rig_csv_visitor(const rig_csv_row *row, void *context, GError **error);

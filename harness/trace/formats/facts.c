@@ -13,9 +13,11 @@ typedef struct {
 
 #define RECORDED(field) offsetof(rig_trace, recording.field)
 
+/* rig_anonymize must know of each TEXT. */
 static const fact facts[] = {
     {"device_type", TEXT, offsetof(rig_trace, device_type)},
     {"allocator", TEXT, RECORDED(allocator)},
+    {"program", TEXT, RECORDED(program)},
     {"peak_requested_bytes", COUNT, RECORDED(peak_requested_bytes)},
     {"peak_reserved_bytes", COUNT, RECORDED(peak_reserved_bytes)},
     {"failure_reserved_bytes", COUNT, RECORDED(failure.reserved_bytes)},
@@ -25,6 +27,7 @@ static const fact facts[] = {
     {"state_only", FLAG, RECORDED(state_only)},
     {"flushes_guessed", FLAG, RECORDED(flushes_guessed)},
     {"starts_late", FLAG, RECORDED(starts_late)},
+    {"ends_early", FLAG, RECORDED(ends_early)},
 };
 
 static char *text_of(const rig_trace *trace, const fact *which) {

@@ -1,5 +1,7 @@
 #include "trace/formats/json_scanner.h"
 
+#include "trace/format.h"
+
 #include <cJSON.h>
 #include <inttypes.h>
 #include <math.h>
@@ -180,6 +182,19 @@ bool rig_scan_end(rig_input *input, GError **error) {
         if (scanner.at != scanner.end)
             return refuse(input, &scanner, error);
         input->at = input->end;
+    }
+    return false;
+}
+
+bool rig_scan_has_key(const uint8_t *head, size_t length, const char *keys) {
+    rig_scanner scanner = {head + rig_byte_order_mark_length(head, length), head + length};
+    rig_scan_take(&scanner, '[');
+    rig_token key;
+    rig_token value;
+    for (bool more = rig_scan_take(&scanner, '{'); more && rig_scan_key(&scanner, &key);
+         more = rig_scan_value(&scanner, &value) && rig_scan_take(&scanner, ',')) {
+        if (rig_lists_name(keys, key.text, key.length))
+            return true;
     }
     return false;
 }

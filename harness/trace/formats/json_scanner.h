@@ -62,6 +62,13 @@ bool rig_scan_key(rig_scanner *scanner, rig_token *key);
 /* A value of any type. */
 bool rig_scan_value(rig_scanner *scanner, rig_token *value);
 
+/* Keys of which a profiler trace has one near its start, for rig_scan_has_key. */
+#define RIG_PROFILER_KEYS "traceEvents schemaVersion ph"
+
+/* Says whether the object that a file starts with, or the first in the list that it starts with,
+ * has one of `keys` within `head`. They are separated by spaces. */
+bool rig_scan_has_key(const uint8_t *head, size_t length, const char *keys);
+
 /* Returns a string token's text. */
 char *rig_token_text(rig_token token);
 /* Reads a number, or a string that holds one, times 10^`decimals`. False if there is none, or if it

@@ -1,29 +1,38 @@
 /* MiniMalloc's problems: buffers with lifetimes in abstract time, in any order. */
-#include "trace/builder.h"
 #include "trace/format.h"
 #include "trace/formats/csv_cells.h"
+#include "trace/formats/devices.h"
 #include "trace/formats/events.h"
 
 #include <inttypes.h>
 
-enum { ID, LOWER, SIZE, UPPER, INCLUSIVE_END, ALIGNMENT };
+enum { ID, LOWER, SIZE, UPPER, INCLUSIVE_END, ALIGNMENT, DEVICE };
+
+static bool has_numbers(const rig_csv_row *row) {
+    const char *lower = row->cells[LOWER];
+    return g_ascii_isdigit(lower[*lower == '-']) || g_ascii_isdigit(*row->cells[SIZE]);
+}
 
 static const rig_csv_layout layout = {
-    .names = {"id buffer buffer_id", "lower begin start", "size", "upper", "end", "alignment"},
+    .names = {"id buffer buffer_id", "lower begin start", "size", "upper", "end",
+              "alignment align alignment_bytes", RIG_CSV_DEVICE},
     .required = 3,
     .one_of = 2,
+    .is_data = has_numbers,
 };
 
 /* Either end of a buffer's life. */
 typedef struct {
     int64_t time;
     uint64_t line, key, bytes;
+    rig_builder *builder;
     uint32_t origin;
     rig_event_kind kind;
 } endpoint;
 
 typedef struct {
-    rig_builder *builder;
+    const rig_input *input;
+    rig_file_devices devices;
     RIG_ARRAY(endpoint) endpoints;
     uint64_t total_bytes; /* Of the rows so far. */
 } reader;
@@ -41,12 +50,14 @@ static bool read_row(const rig_csv_row *row, void *context, GError **error) {
     endpoint lower = {.line = row->line, .kind = RIG_EVENT_ALLOC};
     rig_origin_names names = {0};
     int64_t end = 0;
+    int number = 0;
     unsigned end_column = *row->cells[UPPER] || !*row->cells[INCLUSIVE_END] ? UPPER : INCLUSIVE_END;
     if (!rig_cell_require(row, ID, error) || !rig_cell_require(row, LOWER, error) ||
         !rig_cell_require(row, end_column, error) || !rig_cell_require(row, SIZE, error) ||
         !rig_cell_signed(row, LOWER, &lower.time, error) ||
         !rig_cell_signed(row, end_column, &end, error) ||
         !rig_cell_size(row, SIZE, &lower.bytes, error) ||
+        !rig_cell_device(row, DEVICE, &number, error) ||
         !rig_cell_alignment(row, ALIGNMENT, &names.alignment_bytes, error))
         return false;
     if (is_total(state, row->cells[ID], lower.bytes))
@@ -62,8 +73,12 @@ static bool read_row(const rig_csv_row *row, void *context, GError **error) {
 
     rig_cell_name(row, ID, &lower.key);
     names.alignment_bytes = names.alignment_bytes == 1 ? 0 : names.alignment_bytes;
-    if (!rig_builder_origin(state->builder, &names, &lower.origin, error))
+    rig_file_device *device = rig_file_device_get(&state->devices, number, error);
+    /* Nothing is checked until all rows are sorted. */
+    if (!device || !rig_file_device_origin(device, &names, &lower.origin, error) ||
+        !rig_input_allows(state->input, rig_array_bytes(&state->endpoints), error))
         return false;
+    lower.builder = device->builder;
     endpoint upper = lower;
     upper.time = end;
     upper.kind = RIG_EVENT_FREE;
@@ -87,21 +102,19 @@ static bool add_events(reader *state, GError **error) {
     for (size_t i = 0; i < state->endpoints.count; i++) {
         const endpoint *point = &state->endpoints.items[i];
         rig_entry entry = {.key = point->key, .bytes = point->bytes, .origin = point->origin};
-        if (!rig_builder_add(state->builder, point->kind, &entry, error))
+        if (!rig_builder_add(point->builder, point->kind, &entry, error))
             return rig_failed_at(error, "line %" PRIu64 ": ", point->line);
     }
     return state->endpoints.count > 0 || rig_bad_input(error, "it has no buffer that is ever live");
 }
 
 static bool read_problem(rig_input *input, GPtrArray *traces, GError **error) {
-    g_autoptr(rig_builder) builder = rig_builder_new(NULL);
-    reader state = {builder};
+    reader state = {input, rig_file_devices_start()};
     bool added = rig_csv_read(&layout, input, read_row, &state, error) && add_events(&state, error);
     rig_array_clear(&state.endpoints);
-    rig_trace *trace = added ? rig_builder_finish(builder, error) : NULL;
-    if (trace)
-        g_ptr_array_add(traces, trace);
-    return trace != NULL;
+    bool done = added && rig_file_devices_finish(&state.devices, traces, error);
+    rig_file_devices_clear(&state.devices);
+    return done;
 }
 
 /* Time is the number of the event. Rows come in the order of allocation. */
@@ -146,6 +159,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 const rig_format rig_minimalloc_format = {
     .name = "minimalloc",
     .summary = "a MiniMalloc problem: buffers with lifetimes",
+    .noun = "a MiniMalloc problem",
     .recognises = recognises,
     .read = read_problem,
     .write = write_problem,

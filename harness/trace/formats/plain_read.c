@@ -6,10 +6,18 @@
 #include "trace/formats/plain.h"
 #include "trace/formats/stack_text.h"
 
+static bool find_op(const char *name, unsigned *op, GError **error);
+
+static bool has_op(const rig_csv_row *row) {
+    return find_op(row->cells[RIG_COLUMN_OP], &(unsigned){0}, NULL);
+}
+
 const rig_csv_layout rig_plain_layout = {
-    .names = {"op", "id", "bytes", "device", "stream", "thread", "pool", "alignment", "address",
-              "time_ns", "granted_bytes", "range_address", "stack", "value", "pool_bytes"},
+    .names = {"op", "id", "bytes", RIG_CSV_DEVICE, "stream stream_id", "thread thread_id tid",
+              "pool pool_id", "alignment align alignment_bytes", "address addr", "time_ns",
+              "granted_bytes", "range_address", "stack", "value", "pool_bytes"},
     .required = 3,
+    .is_data = has_op,
 };
 
 const char *const rig_plain_ops[RIG_OPS] = {
@@ -210,6 +218,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 const rig_format rig_csv_format = {
     .name = "csv",
     .summary = "plain CSV with the columns op, id and bytes, and optional others",
+    .noun = "a CSV trace",
     .recognises = recognises,
     .read = read_plain,
     .write = rig_write_plain,

@@ -218,8 +218,9 @@ bool rig_write_plain(const rig_trace *const *traces, size_t count, FILE *stream,
         choose_columns(traces[i], facts->pdata[i], state.used);
     }
     for (unsigned column = 0; column < RIG_COLUMNS; column++) {
+        const char *names = rig_plain_layout.names[column];
         if (start_cell(&state, column))
-            g_string_append(line, rig_plain_layout.names[column]);
+            g_string_append_len(line, names, (gssize)strcspn(names, " "));
     }
     end_row(&state);
 

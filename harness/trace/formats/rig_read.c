@@ -198,6 +198,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 const rig_format rig_rig_format = {
     .name = "rig",
     .summary = "allocrig's own compact binary format, which loses nothing",
+    .noun = "a .rig trace",
     .recognises = recognises,
     .read = read_rig,
     .write = rig_write_rig,

@@ -9,12 +9,13 @@
 enum { ACTION, POINTER, SIZE, THREAD, TIME, STREAM, DEVICE };
 
 static const rig_csv_layout layout = {
-    .names = {"action event_type", "pointer address", "size size_bytes", "thread", "time", "stream",
-              "device device_id"},
+    .names = {"action event_type", "pointer address", "size size_bytes", "thread thread_id tid",
+              "time", "stream stream_id", RIG_CSV_DEVICE},
     .required = 3,
 };
 
 enum { LEGACY_STREAM = 1, PER_THREAD_STREAM = 2 };
+enum { WHOLE, PART };
 
 #define DAY_NS (24 * G_TIME_SPAN_HOUR * 1000)
 
@@ -23,6 +24,9 @@ typedef struct {
     int64_t days_ns, time_of_day_ns;
     bool has_main_thread;
     uint64_t main_thread; /* The first to use its own default stream. */
+    uint64_t latest_stream;
+    rig_map streams; /* Each one so far is WHOLE, and what is left of it without its last digits. */
+    bool has_rows, has_stream_cells, ends_early;
 } reader;
 
 /* Reads HH:MM:SS.ffffff. No result depends on times, so one that a spreadsheet has mangled is left
@@ -98,8 +102,33 @@ static bool act(rig_file_device *device, const rig_csv_row *row, rig_entry *entr
     return done || rig_failed_at(error, "pointer 0x%" PRIx64 ": ", entry->address);
 }
 
+static bool note_stream(reader *state, uint64_t stream, GError **error) {
+    if (state->has_rows && stream == state->latest_stream)
+        return true;
+    state->has_rows = true;
+    state->latest_stream = stream;
+    bool noted = rig_map_put(&state->streams, stream, WHOLE);
+    while (noted && stream && rig_map_get(&state->streams, stream >>= 4) == RIG_ABSENT)
+        noted = rig_map_put(&state->streams, stream, PART);
+    return noted || rig_no_memory(error);
+}
+
+/* RMM buffers its log, so a crash stops it at any byte. But an editor, too, may drop the last line
+ * break: a row is cut only if it lacks cells, or the end of its stream, which comes last. */
+static bool is_cut(const reader *state, const rig_csv_row *row) {
+    uint64_t stream = 0;
+    return row->is_open && state->has_rows &&
+           (row->is_short || !rig_cell_hex(row, STREAM, &stream, NULL) ||
+            (!*row->cells[STREAM] && state->has_stream_cells) ||
+            rig_map_get(&state->streams, stream) == PART);
+}
+
 static bool read_row(const rig_csv_row *row, void *context, GError **error) {
     reader *state = context;
+    state->ends_early = is_cut(state, row);
+    if (state->ends_early)
+        return true;
+    state->has_stream_cells = *row->cells[STREAM];
     int number = 0;
     rig_origin_names names = {0};
     rig_entry entry = {.time_ns = read_time(state, row->cells[TIME])};
@@ -108,7 +137,7 @@ static bool read_row(const rig_csv_row *row, void *context, GError **error) {
         !rig_cell_hex(row, POINTER, &entry.address, error) ||
         !rig_cell_size(row, SIZE, &entry.bytes, error) ||
         !rig_cell_hex(row, STREAM, &names.stream, error) ||
-        !rig_cell_device(row, DEVICE, &number, error))
+        !note_stream(state, names.stream, error) || !rig_cell_device(row, DEVICE, &number, error))
         return false;
     entry.key = entry.address;
     names.stream = stream_name(state, &names);
@@ -124,10 +153,12 @@ static bool read_log(rig_input *input, GPtrArray *traces, GError **error) {
     for (unsigned i = 0; i < traces->len; i++) {
         rig_trace *trace = traces->pdata[i];
         trace->device_type = g_strdup("cuda");
+        trace->recording.ends_early = state.ends_early;
         /* The log does not say which of RMM's resources served it, so this names no model. */
         trace->recording.allocator = g_strdup("rmm");
     }
     rig_file_devices_clear(&state.devices);
+    rig_map_clear(&state.streams);
     return done;
 }
 
@@ -217,6 +248,7 @@ static bool recognises(const uint8_t *head, size_t length) {
 const rig_format rig_rmm_format = {
     .name = "rmm",
     .summary = "RMM's allocation log, with threads and streams",
+    .noun = "an RMM log",
     .recognises = recognises,
     .read = read_log,
     .read_name = read_name,

@@ -140,6 +140,7 @@ static inline bool store(snapshot_reader *reader, snapshot_entry *entry, const s
     if (reader->entries.count >= RIG_REF_INDEX_LIMIT)
         return rig_bad_input(error, "it holds more than %u entries", RIG_REF_INDEX_LIMIT);
     *ref = RIG_REF(RIG_TAG_RECORD, reader->entries.count);
+    reader->objects.other_bytes += sizeof *entry;
     return set_lane(reader, entry, lane, error) &&
            (rig_array_push(&reader->entries, *entry) || rig_no_memory(error));
 }

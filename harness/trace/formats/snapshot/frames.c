@@ -1,9 +1,12 @@
 /* Lists of frame dicts, made into stacks. Each distinct list and dict is converted once. */
 #include "trace/formats/snapshot/reader.h"
 
-static const char *text_field(const rig_objects *objects, rig_ref dict, rig_ref key) {
+enum { MAX_NAME_BYTES = 16 << 10 };
+
+static char *text_field(const rig_objects *objects, rig_ref dict, rig_ref key) {
     const char *text = rig_objects_text(objects, rig_objects_get(objects, dict, key));
-    return text ? text : "??";
+    /* Any number of frames can share one text, and each has its own checked and hashed. */
+    return text ? g_strndup(text, strnlen(text, MAX_NAME_BYTES)) : g_strdup("??");
 }
 
 /* Returns RIG_ABSENT if there is no memory. */
@@ -13,9 +16,11 @@ static uint32_t frame_of(snapshot_reader *reader, rig_ref dict) {
         return number;
     const rig_objects *objects = &reader->objects;
     rig_object line = rig_objects_unbox(objects, rig_objects_get(objects, dict, WORD(line)));
-    rig_frame frame = {
-        text_field(objects, dict, WORD(filename)), text_field(objects, dict, WORD(name)),
-        line.ref == RIG_UNSIGNED && line.bits <= UINT32_MAX ? (uint32_t)line.bits : 0};
+    g_autofree char *file = text_field(objects, dict, WORD(filename));
+    g_autofree char *function = text_field(objects, dict, WORD(name));
+    rig_frame frame = {file, function,
+                       line.ref == RIG_UNSIGNED && line.bits <= UINT32_MAX ? (uint32_t)line.bits
+                                                                           : 0};
     number = rig_stacks_add_frame(reader->stacks, &frame);
     return number != RIG_ABSENT && rig_map_put(&reader->frames_by_dict, dict, number) ? number
                                                                                       : RIG_ABSENT;

@@ -33,6 +33,17 @@ void rig_objects_clear(rig_objects *objects) {
     rig_array_clear(&objects->scratch);
 }
 
+static uint64_t interner_bytes(const rig_interner *interner) {
+    return rig_array_bytes(&interner->bytes) + rig_array_bytes(&interner->runs) +
+           interner->by_hash.capacity * sizeof(rig_map_cell);
+}
+
+uint64_t rig_objects_bytes(const rig_objects *objects) {
+    return interner_bytes(&objects->texts) + interner_bytes(&objects->containers) +
+           rig_array_bytes(&objects->boxes) + rig_array_bytes(&objects->grown) +
+           objects->other_bytes;
+}
+
 bool rig_objects_add_text(rig_objects *objects, const void *bytes, size_t length, rig_ref *ref,
                           GError **error) {
     return make_ref(RIG_TAG_TEXT, rig_intern(&objects->texts, bytes, length), ref, error);
@@ -107,10 +118,11 @@ static bool make_private(rig_objects *objects, rig_ref *container, GError **erro
     for (size_t i = 0; i < count; i++)
         own.items.items[i] = items[i];
     objects->grown.items[objects->grown.count++] = own;
+    objects->other_bytes += own.items.capacity * sizeof *items;
     return true;
 }
 
-bool rig_objects_extend(rig_objects *objects, rig_ref *container, const rig_object *items,
+bool rig_objects_append(rig_objects *objects, rig_ref *container, const rig_object *items,
                         size_t count, GError **error) {
     if (*container == RIG_EMPTY_LIST || *container == RIG_EMPTY_DICT)
         return fill_empty(objects, container, items, count, error);
@@ -121,6 +133,7 @@ bool rig_objects_extend(rig_objects *objects, rig_ref *container, const rig_obje
         return rig_no_memory(error);
     rig_ref *added = grown->items.items + grown->items.count;
     grown->items.count += count;
+    objects->other_bytes += count * sizeof *added;
     return box_all(objects, items, count, added, error) &&
            deepen(objects, added, count, &grown->depth, error);
 }
@@ -151,6 +164,7 @@ const rig_ref *rig_objects_items(const rig_objects *objects, rig_ref ref, rig_ta
 rig_ref rig_objects_get(const rig_objects *objects, rig_ref dict, rig_ref key) {
     size_t count = 0;
     const rig_ref *items = rig_objects_items(objects, dict, RIG_TAG_DICT, &count);
+    count = MIN(count, (size_t)2 * RIG_MAX_KEYS);
     /* As in Python, the last of two equal keys wins. */
     for (; count >= 2; count -= 2) {
         if (items[count - 2] == key)

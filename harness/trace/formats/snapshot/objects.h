@@ -1,12 +1,12 @@
-/* The plain data of a pickle, held compactly: every object is a 32-bit reference, and equal strings
- * and equal containers are stored once. */
+/* The plain data of a pickle or of JSON, held compactly: every object is a 32-bit reference, and
+ * equal strings and equal containers are stored once. */
 #ifndef ALLOCRIG_SNAPSHOT_OBJECTS_H
 #define ALLOCRIG_SNAPSHOT_OBJECTS_H
 
 #include "base/error.h"
 #include "base/interner.h"
 
-enum { RIG_MAX_NESTING = 64, RIG_REF_INDEX_BITS = 28 };
+enum { RIG_MAX_NESTING = 64, RIG_MAX_KEYS = 64, RIG_REF_INDEX_BITS = 28 };
 #define RIG_REF_INDEX_LIMIT (UINT32_C(1) << RIG_REF_INDEX_BITS)
 
 /* A tag, then an index into the table that the tag names. The top bit is never set. */
@@ -52,7 +52,16 @@ typedef struct {
     uint8_t depth;
 } rig_grown;
 
+/* Lets the reader keep the dicts that there are millions of in a form of its own. It is offered the
+ * first keys and values of each dict, and any later ones of a dict that it took. To take one, it
+ * sets `dict` to a RIG_TAG_RECORD. */
+typedef bool rig_digest(void *context, const rig_object *items, size_t count, rig_ref *dict,
+                        GError **error);
+
 typedef struct {
+    rig_digest *digest;
+    void *context;
+    uint64_t other_bytes; /* What grown containers hold, and what the digest says that it does. */
     rig_interner texts, containers;
     RIG_ARRAY(uint8_t) depths; /* By container. */
     RIG_ARRAY(rig_object) boxes;
@@ -65,12 +74,14 @@ bool rig_objects_init(rig_objects *objects, const char *const *words, size_t cou
 void rig_objects_clear(rig_objects *objects);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rig_objects, rig_objects_clear)
 
+/* Returns about how much memory it all takes. */
+uint64_t rig_objects_bytes(const rig_objects *objects);
+
 bool rig_objects_add_text(rig_objects *objects, const void *bytes, size_t length, rig_ref *ref,
                           GError **error);
 /* Returns a reference that stands for the object on its own. */
 bool rig_objects_box(rig_objects *objects, const rig_object *object, rig_ref *ref, GError **error);
-/* Adds items to a list or dict, which gets a new reference. */
-bool rig_objects_extend(rig_objects *objects, rig_ref *container, const rig_object *items,
+bool rig_objects_append(rig_objects *objects, rig_ref *container, const rig_object *items,
                         size_t count, GError **error);
 
 static inline rig_tag rig_ref_tag(rig_ref ref) {
@@ -79,6 +90,17 @@ static inline rig_tag rig_ref_tag(rig_ref ref) {
 
 static inline uint32_t rig_ref_index(rig_ref ref) {
     return ref & (RIG_REF_INDEX_LIMIT - 1);
+}
+
+/* Adds items to a list or dict, which gets a new reference. rig_objects_append does so without
+ * offering a dict to the digest. */
+static inline bool rig_objects_extend(rig_objects *objects, rig_ref *container,
+                                      const rig_object *items, size_t count, GError **error) {
+    if ((*container == RIG_EMPTY_DICT || rig_ref_tag(*container) == RIG_TAG_RECORD) &&
+        !objects->digest(objects->context, items, count, container, error))
+        return false;
+    return rig_ref_tag(*container) == RIG_TAG_RECORD ||
+           rig_objects_append(objects, container, items, count, error);
 }
 
 /* The tag, with RIG_TAG_GROWN resolved to list or dict. */
@@ -93,7 +115,8 @@ const char *rig_objects_text(const rig_objects *objects, rig_ref ref);
 /* Returns a container's items. Anything that is not of type `tag` has none. */
 const rig_ref *rig_objects_items(const rig_objects *objects, rig_ref ref, rig_tag tag,
                                  size_t *count);
-/* Returns RIG_MISSING if it is not a dict, or lacks the key. */
+/* Returns RIG_MISSING if it is not a dict, or lacks the key. Only the first RIG_MAX_KEYS keys
+ * count, as one dict can be listed, and searched, any number of times. */
 rig_ref rig_objects_get(const rig_objects *objects, rig_ref dict, rig_ref key);
 
 #endif

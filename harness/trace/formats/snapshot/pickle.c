@@ -58,8 +58,8 @@ static const char running_opcodes[] = "cioRbPQ\x81\x82\x83\x84\x92\x93";
 enum {
     LOOKAHEAD_BYTES = 16, /* More than any opcode with its fixed arguments. */
     MAX_STRING_BYTES = 64 << 20,
-    MAX_STACK_OBJECTS = 1 << 27,
     MAX_MEMO_GAP = 1024,
+    CHECK_EVERY_BYTES = 8 << 10, /* So many can add 7 MiB to the memo. */
 };
 
 #define FETCHED (UINT32_C(1) << 31) /* In the memo. */
@@ -69,13 +69,11 @@ enum {
 typedef struct {
     rig_input *input;
     rig_objects *objects;
-    rig_pickle_digest *digest;
-    void *context;
     RIG_ARRAY(rig_object) stack;
     RIG_ARRAY(rig_ref) memo;
     size_t marks[RIG_MAX_NESTING + 1]; /* The first is 0, the floor with no mark set. */
     size_t mark_count;
-    bool stopped;
+    bool stopped, window_moved;
     GError **error;
 } machine;
 
@@ -129,8 +127,11 @@ static const uint8_t *take(machine *vm, uint64_t bytes) {
         corrupt(vm, "a string is longer than 64 MiB");
         return NULL;
     }
-    if (rig_input_available(input) < bytes && !rig_input_fill(input, bytes, vm->error))
-        return NULL;
+    if (rig_input_available(input) < bytes) {
+        vm->window_moved = true;
+        if (!rig_input_fill(input, bytes, vm->error))
+            return NULL;
+    }
     if (rig_input_available(input) < bytes) {
         rig_bad_input(vm->error, "the pickle is truncated");
         return NULL;
@@ -190,11 +191,7 @@ static bool fill(machine *vm, rig_tag type, size_t count) {
     if (container->memo == FROM_MEMO || (remembered && *remembered & FETCHED))
         return rig_bad_input(vm->error, "the pickle refers to itself");
 
-    if ((record || container->ref == RIG_EMPTY_DICT) &&
-        !vm->digest(vm->context, items, count, &container->ref, vm->error))
-        return false;
-    if (rig_ref_tag(container->ref) != RIG_TAG_RECORD &&
-        !rig_objects_extend(vm->objects, &container->ref, items, count, vm->error))
+    if (!rig_objects_extend(vm->objects, &container->ref, items, count, vm->error))
         return false;
     if (remembered)
         *remembered = container->ref;
@@ -363,10 +360,11 @@ static inline bool run_other(machine *vm, const uint8_t *code) {
     return run_opcode(vm, opcode);
 }
 
-static bool make_room(machine *vm) {
-    if (vm->stack.count >= MAX_STACK_OBJECTS)
-        return corrupt(vm, "too many objects are open at once");
-    return rig_array_reserve(&vm->stack, 64) || rig_no_memory(vm->error);
+static bool check_memory(machine *vm) {
+    return rig_input_allows(vm->input,
+                            rig_array_bytes(&vm->stack) + rig_array_bytes(&vm->memo) +
+                                rig_objects_bytes(vm->objects),
+                            vm->error);
 }
 
 /* Near the end of the input, runs one opcode from a copy that is safe to read past. */
@@ -382,30 +380,37 @@ static bool run_near_end(machine *vm) {
     return consumed ? take(vm, consumed) != NULL : run_other(vm, code);
 }
 
-static bool run(machine *vm) {
+static inline bool make_room(machine *vm) {
+    return rig_array_reserve(&vm->stack, 64) || rig_no_memory(vm->error);
+}
+
+/* Runs the opcodes that start in the next few KiB of the window. */
+static bool run_stretch(machine *vm) {
     rig_input *input = vm->input;
-    while (!vm->stopped) {
-        if (G_UNLIKELY(vm->stack.capacity - vm->stack.count < 2) && !make_room(vm))
+    const uint8_t *last =
+        input->at + MIN(rig_input_available(input) - LOOKAHEAD_BYTES, CHECK_EVERY_BYTES);
+    for (vm->window_moved = false; !vm->stopped && !vm->window_moved && input->at <= last;) {
+        if (!make_room(vm))
             return false;
-        if (G_UNLIKELY(rig_input_available(input) < LOOKAHEAD_BYTES)) {
-            if (!run_near_end(vm))
-                return false;
-            continue;
-        }
-        const uint8_t *last = input->end - LOOKAHEAD_BYTES;
         input->at = run_pushes(vm, input->at, last);
         if (input->at <= last && vm->stack.capacity - vm->stack.count >= 2 &&
             !run_other(vm, input->at))
             return false;
     }
-    /* Reading to the end is what checks a gzip stream's checksum. */
-    return rig_input_fill(input, rig_input_available(input) + 1, vm->error) &&
-           (rig_input_available(input) == 0 || corrupt(vm, "more data follows its end"));
+    return true;
 }
 
-bool rig_unpickle(rig_input *input, rig_objects *objects, rig_pickle_digest *digest, void *context,
-                  rig_ref *root, GError **error) {
-    machine vm = {input, objects, digest, context, .error = error};
+static bool run(machine *vm) {
+    while (!vm->stopped) {
+        bool near_end = rig_input_available(vm->input) < LOOKAHEAD_BYTES;
+        if (!make_room(vm) || !(near_end ? run_near_end(vm) : run_stretch(vm)) || !check_memory(vm))
+            return false;
+    }
+    return true;
+}
+
+bool rig_unpickle(rig_input *input, rig_objects *objects, rig_ref *root, GError **error) {
+    machine vm = {input, objects, .error = error};
     bool done = run(&vm);
     if (done)
         *root = vm.stack.items[0].ref;

@@ -5,13 +5,11 @@
 #include "base/input.h"
 #include "trace/formats/snapshot/objects.h"
 
-/* Lets the reader keep the dicts that there are millions of in a form of its own. It is offered the
- * first keys and values of each dict, and any later ones of a dict that it took. To take one, it
- * sets `dict` to a RIG_TAG_RECORD. */
-typedef bool rig_pickle_digest(void *context, const rig_object *items, size_t count, rig_ref *dict,
-                               GError **error);
+static inline bool rig_is_pickle(const uint8_t *head, size_t length) {
+    return length >= 2 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5;
+}
 
-bool rig_unpickle(rig_input *input, rig_objects *objects, rig_pickle_digest *digest, void *context,
-                  rig_ref *root, GError **error);
+/* Stops after the pickle, whatever follows it. */
+bool rig_unpickle(rig_input *input, rig_objects *objects, rig_ref *root, GError **error);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef ALLOCRIG_SNAPSHOT_READER_H
 #define ALLOCRIG_SNAPSHOT_READER_H
 
+#include "base/input.h"
 #include "trace/builder.h"
 #include "trace/formats/snapshot/objects.h"
 
@@ -115,6 +116,13 @@ static inline bool snapshot_grows(const snapshot_entry *entry) {
 static inline bool snapshot_releases(const snapshot_entry *entry) {
     return entry->action == ACTION_SEGMENT_FREE || entry->action == ACTION_SEGMENT_UNMAP;
 }
+
+/* encodings.c: as a pickle, as JSON, from torch.save, or in a page of PyTorch's viewer. */
+bool snapshot_is_encoded(const uint8_t *head, size_t length);
+bool snapshot_decode(rig_input *input, rig_objects *objects, rig_ref *root, GError **error);
+
+/* json.c */
+bool snapshot_parse_json(rig_input *input, rig_objects *objects, rig_ref *root, GError **error);
 
 /* entries.c */
 bool snapshot_digest(void *context, const rig_object *items, size_t count, rig_ref *dict,

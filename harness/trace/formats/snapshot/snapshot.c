@@ -1,6 +1,5 @@
-/* PyTorch memory snapshots, as torch.cuda.memory._dump_snapshot writes them. */
+/* PyTorch memory snapshots, as torch.cuda.memory._snapshot makes them. */
 #include "trace/format.h"
-#include "trace/formats/snapshot/pickle.h"
 #include "trace/formats/snapshot/reader.h"
 
 enum { MAX_DEVICES = 256 };
@@ -37,9 +36,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(snapshot, snapshot_free)
 static bool sort_segments_by_device(snapshot *file, rig_ref list, GError **error) {
     const rig_objects *objects = &file->reader.objects;
     if (rig_objects_type(objects, list) != RIG_TAG_LIST)
-        return rig_bad_input(error,
-                             "the pickle is not a PyTorch memory snapshot: it has no list of "
-                             "'segments'");
+        return rig_bad_input(error, "it is not a PyTorch memory snapshot: it has no list of "
+                                    "'segments'");
     size_t count = 0;
     const rig_ref *dicts = rig_objects_items(objects, list, RIG_TAG_LIST, &count);
     for (size_t i = 0; i < count; i++) {
@@ -155,6 +153,28 @@ static bool read_devices(snapshot *file, rig_ref root, GPtrArray *traces, GError
     return true;
 }
 
+static size_t length_of(const rig_objects *objects, rig_ref list) {
+    size_t count = 0;
+    rig_objects_items(objects, list, RIG_TAG_LIST, &count);
+    return count;
+}
+
+/* A pickle can name one list many times over, and each time its items take memory of their own. */
+static uint64_t bytes_once_listed(const rig_objects *objects, rig_ref root, rig_ref segments) {
+    enum { EVENT_BYTES = 40 }; /* With its place in the history, its stack, time and address. */
+    size_t count = 0;
+    const rig_ref *items = rig_objects_items(objects, segments, RIG_TAG_LIST, &count);
+    uint64_t bytes = count * sizeof(snapshot_segment);
+    for (size_t i = 0; i < count; i++)
+        bytes += length_of(objects, rig_objects_get(objects, items[i], WORD(blocks))) *
+                 (sizeof(snapshot_block) + EVENT_BYTES);
+    items = rig_objects_items(objects, rig_objects_get(objects, root, WORD(device_traces)),
+                              RIG_TAG_LIST, &count);
+    for (size_t i = 0; i < count; i++)
+        bytes += length_of(objects, items[i]) * EVENT_BYTES;
+    return bytes;
+}
+
 static bool read_snapshot(rig_input *input, GPtrArray *traces, GError **error) {
 #define WORD_TEXT(word) #word,
     static const char *const words[] = {SNAPSHOT_WORDS(WORD_TEXT)};
@@ -163,26 +183,26 @@ static bool read_snapshot(rig_input *input, GPtrArray *traces, GError **error) {
     const rig_objects *objects = &reader->objects;
     reader->stacks = rig_stacks_new();
     rig_ref root = RIG_MISSING;
-    if (!rig_objects_init(&reader->objects, words, G_N_ELEMENTS(words), error) ||
-        !rig_unpickle(input, &reader->objects, snapshot_digest, reader, &root, error))
+    if (!rig_objects_init(&reader->objects, words, G_N_ELEMENTS(words), error))
+        return false;
+    reader->objects.digest = snapshot_digest;
+    reader->objects.context = reader;
+    if (!snapshot_decode(input, &reader->objects, &root, error))
         return false;
 
     bool bare_segments = rig_objects_type(objects, root) == RIG_TAG_LIST;
-    return sort_segments_by_device(
-               file, bare_segments ? root : rig_objects_get(objects, root, WORD(segments)),
-               error) &&
+    rig_ref segments = bare_segments ? root : rig_objects_get(objects, root, WORD(segments));
+    return rig_input_allows(input, bytes_once_listed(objects, root, segments), error) &&
+           sort_segments_by_device(file, segments, error) &&
            snapshot_read_steps(reader, rig_objects_get(objects, root, WORD(external_annotations)),
                                error) &&
            read_devices(file, root, traces, error);
 }
 
-static bool recognises(const uint8_t *head, size_t length) {
-    return length >= 2 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5;
-}
-
 const rig_format rig_snapshot_format = {
     .name = "snapshot",
     .summary = "a PyTorch memory snapshot (.pickle)",
-    .recognises = recognises,
+    .noun = "a PyTorch memory snapshot",
+    .recognises = snapshot_is_encoded,
     .read = read_snapshot,
 };
