@@ -20,8 +20,7 @@ rig_replay *rig_replay_open(const rig_job *job, GError **error) {
 void rig_replay_close(rig_replay *replay) {
     RIG_WATCH_IF(replay->foreign);
     rig_replay_shut_down(replay);
-    rig_array_clear(&replay->late_frees);
-    rig_map_clear(&replay->late_by_slot);
+    rig_late_clear(replay);
     g_free(replay->gauge.owed_by_slot);
     g_free(replay->blocks);
     g_free(replay);

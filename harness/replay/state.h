@@ -12,6 +12,17 @@ typedef struct {
     const rig_origin *origin;
 } rig_late_free;
 
+typedef struct {
+    uint64_t ticket;
+    uint32_t slot;
+} rig_late_ticket;
+
+/* One stream's late frees in the order of their tickets, from `first` on. Some may have ended. */
+typedef struct {
+    RIG_ARRAY(rig_late_ticket) tickets;
+    size_t first;
+} rig_late_queue;
+
 /* Readings of a real target. */
 typedef struct {
     bool on;
@@ -42,6 +53,9 @@ struct rig_replay {
 
     RIG_ARRAY(rig_late_free) late_frees;
     rig_map late_by_slot; /* Indexes `late_frees`. */
+    RIG_ARRAY(rig_late_queue) late_by_stream;
+    RIG_ARRAY(uint32_t) finished_late; /* Scratch, with room for an index of each late free. */
+    uint64_t progress_cursor;          /* For the target's `next_progress`. */
     uint64_t waits_seen;
     rig_gauge gauge;
 };
@@ -79,6 +93,7 @@ void rig_late_complete(rig_replay *replay, uint32_t slot);
 void rig_late_sweep(rig_replay *replay);
 /* Waits for all streams and ends every late free. */
 void rig_late_drain(rig_replay *replay);
+void rig_late_clear(rig_replay *replay);
 
 /* figures.c */
 rig_allocator_figures rig_replay_figures(const rig_replay *replay, bool may_walk);

@@ -45,6 +45,7 @@ SHAPE_SIZES = {
     "devices": 1000,
     "flush-over-large-holes": 2000,
     "flush-over-streams": 4000,
+    "late-frees": 16_000,
 }
 
 

@@ -67,6 +67,18 @@ def flush_over_streams(n: int) -> Iterator[str]:
         yield from (line("free_late", "a", stream=i + 1), line("complete", "a"), line("flush"))
 
 
+def late_frees(n: int) -> Iterator[str]:
+    """Many frees wait at once, and they complete a little out of order."""
+    for i in range(2 * n):
+        yield from (line("alloc", i, 4096), line("free_late", i, stream=1))
+    for i in range(n):
+        yield from (
+            line("complete", 2 * i + 1),
+            line("complete", 2 * i),
+            line("alloc", f"k{i}", 4096),
+        )
+
+
 def devices(n: int) -> Iterator[str]:
     sizes = random.Random(1)
     for device in range(n):
@@ -81,6 +93,7 @@ SHAPES: dict[str, Callable[[int], Iterator[str]]] = {
         flush_over_streams,
         pools,
         failures,
+        late_frees,
         devices,
     )
 }

@@ -39,6 +39,12 @@ def test_refusals_pass_over_live_blocks(tmp_path):
     assert results[POLICIES.index("rmm-arena")]["driver"]["retries"] == 40_000
 
 
+def test_a_completion_passes_over_the_frees_that_still_wait(tmp_path):
+    for result in rows("run", shape(tmp_path, "late-frees", 100_000), *each("torch", "tlsf")):
+        assert result["peak_requested_bytes"] == 200_000 * 4096
+        assert result["peak_reserved_bytes"] < 1.2 * result["peak_requested_bytes"]
+
+
 def test_spent_pools_cost_neither_time_nor_memory(tmp_path):
     def cap_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (400 * MIB, 400 * MIB))
