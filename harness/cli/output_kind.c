@@ -1,12 +1,12 @@
 #include "cli/output_kind.h"
 
-#include <zlib.h>
+#include "trace/content.h"
 
-enum { HEAD_BYTES = 64 << 10 };
+#include <zlib.h>
 
 /* `text` ends with a NUL, and may hold others. */
 typedef struct {
-    char text[HEAD_BYTES + 1];
+    char text[RIG_HEAD_BYTES + 1];
     size_t length;
 } file_head;
 
@@ -105,64 +105,38 @@ rig_output_kind rig_output_kind_of_format(const rig_format *format) {
     g_return_val_if_reached(RIG_OUTPUT_OTHER);
 }
 
-static bool is_of_format(const file_head *head, const rig_format *format) {
-    return head->length && format->recognises((const uint8_t *)head->text, head->length);
-}
-
-static rig_output_kind kind_of(const file_head *head) {
+static rig_output_kind kind_of(const file_head *head, const rig_content *content) {
     for (rig_output_kind kind = 0; kind < RIG_OUTPUT_KINDS; kind++) {
         if (kinds[kind].opening && search(head, kinds[kind].opening, NULL) &&
             (!kinds[kind].confirms || kinds[kind].confirms(head)))
             return kind;
     }
-    return is_of_format(head, &rig_rig_format) ? RIG_OUTPUT_RIG : RIG_OUTPUT_OTHER;
+    return content->format == &rig_rig_format ? RIG_OUTPUT_RIG : RIG_OUTPUT_OTHER;
 }
 
-static const char *describe_other(const file_head *head) {
-    static const char *const known[][2] = {
-        {"^\\x80[\\x02-\\x05]", "a pickle that allocrig did not write, such as a PyTorch snapshot"},
-        {"^\\x7fELF", "a program or a shared library, such as a plugin"},
-        {"^(PK\\x03\\x04|\\xfd7zXZ|\\x28\\xb5\\x2f\\xfd|BZh|.{257}ustar)", "an archive"},
-        {"^version https://git-lfs", "a Git LFS pointer"},
-        {"(?i)^\\s*<(!doctype )?html", "an HTML page that allocrig did not write"},
-        {"^\\s*[[{].*\"(traceEvents|ph)\"", "a profiler trace that allocrig did not write"},
-        {"^\\s*[[{].*\"(segments|device_traces)\"", "a PyTorch snapshot, as JSON"},
-        {"^\\s*[[{]", "JSON that allocrig did not write"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
-        if (search(head, known[i][0], NULL))
-            return known[i][1];
-    }
-    static const char *const tables[][2] = {
-        {"csv", "a CSV trace that allocrig did not write"},
-        {"rmm", "an RMM log that allocrig did not write"},
-        {"minimalloc", "a MiniMalloc problem that allocrig did not write"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        if (is_of_format(head, rig_output_format(tables[i][0], NULL, NULL)))
-            return tables[i][1];
-    }
-    return memchr(head->text, '\0', head->length) ? "binary data that allocrig did not write"
-                                                  : "text that allocrig did not write";
-}
-
-/* Not through rig_input, which also opens archives: replacing one would lose its other files. */
+/* Not through base/unpack.h, which also opens archives: replacing one would lose its other files.
+ */
 static bool read_head(const char *path, file_head *head) {
     gzFile file = gzopen(path, "rbe");
     if (!file)
         return false;
-    int length = gzread(file, head->text, HEAD_BYTES);
+    int length = gzread(file, head->text, RIG_HEAD_BYTES);
     gzclose(file);
     head->length = (size_t)MAX(length, 0);
     return length >= 0;
 }
 
-rig_output_kind rig_identify_file(const char *path, const char **description) {
+rig_output_kind rig_identify_file(const char *path, char **description) {
     g_autofree file_head *head = g_new0(file_head, 1);
-    *description = "a file that cannot be read";
-    if (!read_head(path, head))
+    if (!read_head(path, head)) {
+        *description = g_strdup("a file that cannot be read");
         return RIG_OUTPUT_OTHER;
-    rig_output_kind kind = kind_of(head);
-    *description = kind == RIG_OUTPUT_OTHER ? describe_other(head) : kinds[kind].description;
+    }
+    rig_content content = rig_identify((const uint8_t *)head->text, head->length);
+    rig_output_kind kind = kind_of(head, &content);
+    /* Without these words, it would seem that a log may not replace a log. */
+    const char *author = content.kind == RIG_CONTENT_TRACE ? " that allocrig did not write" : "";
+    *description = kind == RIG_OUTPUT_OTHER ? g_strconcat(content.description, author, NULL)
+                                            : g_strdup(kinds[kind].description);
     return kind;
 }

@@ -27,7 +27,8 @@ typedef enum {
 
 rig_output_kind rig_output_kind_of_format(const rig_format *format);
 
-/* Looks into a regular file, through gzip. `description` completes "it is ...". */
-rig_output_kind rig_identify_file(const char *path, const char **description);
+/* Looks into a regular file, through gzip. `description` completes "it is ...", and is the caller's
+ * to free. */
+rig_output_kind rig_identify_file(const char *path, char **description);
 
 #endif

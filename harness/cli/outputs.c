@@ -16,7 +16,7 @@ static bool check_replaceable(const rig_destination *output, GError **error) {
     if (rig_arguments.force || rig_output_is_standard(output->path) ||
         stat(output->path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
         return true;
-    const char *description = NULL;
+    g_autofree char *description = NULL;
     rig_output_kind found = rig_identify_file(output->path, &description);
     return found == output->kind ||
            (found == RIG_OUTPUT_COMPARISON && output->kind == RIG_OUTPUT_RESULTS) ||
@@ -74,14 +74,4 @@ bool rig_takes_standard_output(const rig_destination *others, size_t count) {
     for (size_t i = 0; i < count; i++)
         taken |= g_strcmp0(others[i].path, "-") == 0;
     return taken;
-}
-
-bool rig_check_outputs(const char *const *paths, size_t count, const char *const *inputs,
-                       bool *quiet, GError **error) {
-    (void)count;
-    const rig_destination outputs[] = {{paths[0], RIG_OUTPUT_COMPARISON},
-                                       {paths[1], RIG_OUTPUT_MARKDOWN},
-                                       {paths[2], RIG_OUTPUT_JUNIT}};
-    *quiet = rig_takes_standard_output(outputs, G_N_ELEMENTS(outputs));
-    return rig_check_destinations(outputs, G_N_ELEMENTS(outputs), inputs, error);
 }

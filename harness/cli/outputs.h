@@ -26,7 +26,4 @@ bool rig_check_trace_destination(const char *path, const rig_format *format,
 /* Says whether --json or one of `others` is standard output. */
 bool rig_takes_standard_output(const rig_destination *others, size_t count);
 
-bool rig_check_outputs(const char *const *paths, size_t count, const char *const *inputs,
-                       bool *quiet, GError **error);
-
 #endif

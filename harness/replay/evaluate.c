@@ -39,12 +39,17 @@ static bool allow_for_empty_start(const rig_job *job, rig_evaluation *evaluation
 }
 
 /* Getting past a recorded failure shows nothing if the replay had no bounds, or if the recorded
- * settings, started the same way in the memory that they had, get past it too. */
+ * settings, started the same way in the memory that they had, get past it too. Nor does
+ * getting to the end of a recording that was cut short. */
 static bool doubt_fit(const rig_job *job, rig_evaluation *evaluation, GError **error) {
     const rig_trace *trace = job->trace;
+    bool unbounded =
+        job->target->driver->simulated && rig_bounds_bytes(&job->bounds) == RIG_UNLIMITED;
+    if (trace->recording.ends_early && !unbounded && evaluation->fit == RIG_FITS)
+        evaluation->fit = RIG_FIT_UNKNOWN;
     if (trace->summary.fatal_event == RIG_NO_EVENT || evaluation->fit != RIG_FITS)
         return true;
-    if (job->target->driver->simulated && rig_bounds_bytes(&job->bounds) == RIG_UNLIMITED) {
+    if (unbounded) {
         evaluation->fit = RIG_FIT_UNKNOWN;
         return true;
     }

@@ -9,7 +9,8 @@ typedef enum { RIG_FITS, RIG_DOES_NOT_FIT, RIG_FIT_UNKNOWN } rig_fit;
 
 typedef struct {
     rig_outcome outcome;
-    /* Unknown where an empty start, or a lack of bounds, may alone have hidden the failure. */
+    /* Unknown where an empty start, or a lack of bounds, may alone have hidden the failure, and
+     * where a recording that ends early stays within bounds. */
     rig_fit fit;
     /* After an empty start of a late recording: the peak of the recorded settings, started the same
      * way, which is the fair figure to compare with. Otherwise RIG_UNKNOWN. */

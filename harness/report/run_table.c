@@ -93,14 +93,14 @@ static void note_bounds(const rig_bounds *bounds, GString *text) {
     }
 }
 
-static void note_doubts(const rig_bounds *bounds, const rig_evaluation *evaluations, size_t count,
-                        GString *text) {
+static void note_doubts(const rig_bounds *bounds, bool ends_early,
+                        const rig_evaluation *evaluations, size_t count, GString *text) {
     uint64_t control_bytes = RIG_UNKNOWN;
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
         control_bytes = MIN(control_bytes, evaluations[i].empty_start_reserved_bytes);
-        doubtful |=
-            evaluations[i].fit == RIG_FIT_UNKNOWN && evaluations[i].ending.kind == RIG_FINISHED;
+        doubtful |= evaluations[i].fit == RIG_FIT_UNKNOWN &&
+                    evaluations[i].ending.kind == RIG_FINISHED && !ends_early;
     }
     if (control_bytes != RIG_UNKNOWN)
         g_string_append_printf(
@@ -130,7 +130,7 @@ static void add_notes(const rig_job *jobs, const rig_evaluation *evaluations, si
         g_string_append(text, "  The recording ends early: it was cut short, so what the program "
                               "needed later is unknown.\n");
     note_bounds(&jobs[0].bounds, text);
-    note_doubts(&jobs[0].bounds, evaluations, count, text);
+    note_doubts(&jobs[0].bounds, trace->recording.ends_early, evaluations, count, text);
     if (trace->recording.flushes_guessed)
         g_string_append(text, "  The file has no stacks, so which releases were the program's "
                               "empty_cache() is a guess.\n");

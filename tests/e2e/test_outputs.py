@@ -73,16 +73,16 @@ def theirs(tmp_path_factory):
         packed.add(ROOT / "tests/data/version_1.rig", "one.rig")
     empty_snapshot = {"device_traces": [[]], "segments": []}
     return [
-        ("PyTorch snapshot", snapshot(TRACE).read_bytes()),
-        ("PyTorch snapshot", pickle.dumps(empty_snapshot, protocol=2)),
-        ("PyTorch snapshot", json.dumps(empty_snapshot).encode()),
+        ("PyTorch memory snapshot", snapshot(TRACE).read_bytes()),
+        ("PyTorch memory snapshot", pickle.dumps(empty_snapshot, protocol=2)),
+        ("PyTorch memory snapshot", json.dumps(empty_snapshot).encode()),
         ("profiler trace", (RECORDINGS / "profiler/large_cpu_tensor.json.gz").read_bytes()),
         ("RMM log", gzip.decompress(RMM_LOG.read_bytes())[:9000]),
         ("RMM log", gzip.decompress(RMM_LOG.read_bytes())[:9000].replace(b"\n", b"\r\n")),
         ("CSV trace", b"op,id,bytes\nalloc,0,600\nfree,0,\n"),
         ("CSV trace", b"op,id,bytes\nalloc,7,600\nfree,7,600\n"),
         ("MiniMalloc problem", b"id,lower,upper,size\n0,5,9,64\n1,0,6,64\n"),
-        ("plugin", PLUGIN.read_bytes()),
+        ("shared library", PLUGIN.read_bytes()),
         ("archive", archive.read_bytes()),
         ("JSON", (ROOT / "workloads/suites/quick.json").read_bytes()),
         ("HTML page", b"<!DOCTYPE html>\n<html><head></head></html>"),
@@ -118,7 +118,7 @@ def test_a_forgotten_name_loses_no_rank_and_no_plugin(tmp_path):
     ranks = [shutil.copy(snapshot(TRACE), tmp_path / f"rank{i}.pickle") for i in range(2)]
     assert "--force" in refusal("diagnose", "--json", *ranks)
     plugin = shutil.copy(PLUGIN, tmp_path / "p.so")
-    assert "plugin" in refusal("run", TRACE, "-a", plugin, "--json", plugin)
+    assert "shared library" in refusal("run", TRACE, "-a", plugin, "--json", plugin)
     assert row("run", ranks[0], "-a", plugin)["fits"]
 
 

@@ -152,6 +152,8 @@ static void add_notes(rig_inquiry *inquiry) {
     else if (trace->summary.fatal_event == RIG_NO_EVENT && trace->summary.counts[RIG_EVENT_FAILED])
         rig_add_note(inquiry, "The program carried on after requests that failed (%s of them).",
                      COUNT(trace->summary.counts[RIG_EVENT_FAILED]));
+    if (trace->recording.ends_early)
+        rig_add_note(inquiry, "The history ends early, so what the program did later is unknown.");
     uint64_t recorded_bytes = trace->recording.peak_reserved_bytes;
     if (trace->device < 0)
         rig_add_note(
@@ -192,6 +194,10 @@ static const rig_finding *weightiest(const rig_diagnosis *diagnosis) {
 static char *headline_of_health(const rig_diagnosis *diagnosis, const rig_trace *trace) {
     rig_short_text reserved = rig_size_text(diagnosis->peak.split.reserved_bytes);
     rig_short_text live = rig_size_text(trace->summary.peak_live_bytes);
+    if (trace->recording.ends_early)
+        return g_strdup_printf("Nothing is wrong up to where the recording was cut short: it "
+                               "reserves %s for %s of live data.",
+                               reserved.text, live.text);
     if (diagnosis->history == RIG_HISTORY_ENOUGH)
         return g_strdup_printf("No leak in %s steps, and no waste to speak of: it reserves %s for "
                                "%s of live data.",

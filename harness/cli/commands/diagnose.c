@@ -19,6 +19,7 @@ typedef struct {
     const rig_allocator_spec *allocator; /* NULL if none was named. */
     rig_bounds_request bounds;
     unsigned failing_kinds, found_kinds; /* One bit for each kind. */
+    bool any_ends_early;
     cJSON *document;
     GArray *ranks;
     size_t leader;
@@ -67,6 +68,7 @@ static bool diagnose_trace(diagnose_state *state, const rig_trace *trace, const 
     if (!diagnosis)
         return false;
     rig_add_diagnosis_row(state->document, trace, diagnosis);
+    state->any_ends_early |= trace->recording.ends_early;
     for (size_t i = 0; i < diagnosis->findings.count; i++)
         state->found_kinds |= 1U << diagnosis->findings.items[i].kind;
 
@@ -129,7 +131,10 @@ static int check_findings(const diagnose_state *state) {
         if (kinds & 1U << kind)
             rig_warn(message);
     }
-    return kinds ? RIG_EXIT_CHECK_FAILED : RIG_EXIT_DONE;
+    bool unjudged = state->failing_kinds && state->any_ends_early;
+    if (unjudged)
+        rig_warn("--fail-on: a recording ends early, so it cannot pass");
+    return kinds || unjudged ? RIG_EXIT_CHECK_FAILED : RIG_EXIT_DONE;
 }
 
 static void clear_rank(void *rank) {
