@@ -52,6 +52,16 @@ static char *saving_headline(const rig_tuning *tuning) {
                            rig_size_text(before_bytes).text);
 }
 
+static const char *history_fault(const rig_tuning *tuning) {
+    for (size_t i = 0; i < tuning->trace_count; i++) {
+        const rig_recording *recording = &tuning->traces[i]->recording;
+        if (tuning->best->figures[i].evaluation.fit != RIG_FITS &&
+            !rig_history_is_complete(recording))
+            return recording->ends_early ? "ends too early" : "starts too late";
+    }
+    return "says too little";
+}
+
 char *rig_tuning_headline(const rig_tuning *tuning) {
     size_t tightest = tightest_trace(tuning);
     uint64_t bound_bytes = rig_bounds_bytes(&tuning->bounds[tightest]);
@@ -72,8 +82,7 @@ char *rig_tuning_headline(const rig_tuning *tuning) {
                                    "of memory with more.",
                                    bound.text);
         return g_strdup_printf("This setting may fit in %s. The history %s to be sure.", bound.text,
-                               tuning->traces[tightest]->recording.starts_late ? "starts too late"
-                                                                               : "says too little");
+                               history_fault(tuning));
     default:
         if (tuning->traces[tightest]->summary.fatal_event != RIG_NO_EVENT)
             return g_strdup_printf("In %s, this setting gets past the request that failed.",
@@ -150,6 +159,7 @@ static void note_overfitting(const rig_tuning *tuning, GString *text) {
 static void add_notes(const rig_tuning *tuning, GString *text) {
     bool died = false;
     bool late = false;
+    bool cut_short = false;
     bool too_short = false;
     bool cap_assumed = false;
     bool bounds_differ = false;
@@ -158,6 +168,7 @@ static void add_notes(const rig_tuning *tuning, GString *text) {
         died |= tuning->traces[i]->summary.fatal_event != RIG_NO_EVENT;
         overhead_bytes =
             MAX(overhead_bytes, rig_bounds_overhead(&tuning->request, tuning->traces[i]));
+        cut_short |= tuning->traces[i]->recording.ends_early;
         late |= tuning->traces[i]->recording.starts_late;
         too_short |= tuning->too_short[i];
         cap_assumed |= tuning->bounds[i].source == RIG_BOUNDS_RECORDED_CAP;
@@ -179,6 +190,8 @@ static void add_notes(const rig_tuning *tuning, GString *text) {
                               "torch.cuda.set_per_process_memory_fraction().\n");
     if (died)
         g_string_append(text, "The run ended out of memory, so its later needs are unknown.\n");
+    else if (cut_short)
+        g_string_append(text, "The recording was cut short, so its later needs are unknown.\n");
     else if (too_short)
         g_string_append(text, "The history is too short to show what later steps need.\n");
     if (cap_assumed)

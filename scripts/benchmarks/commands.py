@@ -126,13 +126,16 @@ def costs_on_shape(shape: str, n: int) -> list[Cost]:
     return [cost_on(trace, command) for command in SHAPE_COMMANDS.values()]
 
 
+def growth_cell(small: Cost, large: Cost) -> str:
+    ratio = large.cpu_seconds / small.cpu_seconds
+    return f"{large.cpu_seconds:.2f} s, {large.peak_bytes // MIB} MiB, {ratio:.1f}x"
+
+
 def print_shapes() -> None:
     columns = [[f"`{name}`" for name in SHAPE_COMMANDS]]
     for shape, n in SHAPE_SIZES.items():
         pairs = zip(costs_on_shape(shape, n // 4), costs_on_shape(shape, n), strict=True)
-        columns.append(
-            [f"{cell(large)}, {large.seconds / small.seconds:.1f}x" for small, large in pairs]
-        )
+        columns.append([growth_cell(*pair) for pair in pairs])
     header = ["Command", *(f"`{shape} {n}`" for shape, n in SHAPE_SIZES.items())]
     print_table(header, zip(*columns, strict=True))
 

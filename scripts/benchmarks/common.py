@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import resource
 import subprocess
 import time
 from collections.abc import Iterable, Sequence
@@ -32,6 +33,7 @@ REAL_MODELS = (
 class Cost:
     seconds: float
     peak_bytes: int
+    cpu_seconds: float
 
 
 def snapshot(program: str) -> Path:
@@ -51,16 +53,26 @@ def rows(*arguments: object) -> list[dict[str, Any]]:
     return results
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def cost(*command: object, repeats: int = 3, check: bool = True) -> Cost:
-    """Returns the least wall time and peak resident memory of a few runs of a command."""
+    """Returns the least wall time, peak resident memory and CPU time of a few runs of a command."""
     costs = []
     for _ in range(repeats):
         # GNU time, because a child of Python would start with Python's own resident memory.
         timed = ["time", "--format=%M", *map(str, command)]
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), children_cpu_seconds()
         done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=check)
-        costs.append(Cost(time.perf_counter() - start, 1024 * int(done.stderr.split()[-1])))
-    return Cost(min(c.seconds for c in costs), min(c.peak_bytes for c in costs))
+        seconds, cpu_seconds = time.perf_counter() - start, children_cpu_seconds() - cpu_start
+        costs.append(Cost(seconds, 1024 * int(done.stderr.split()[-1]), cpu_seconds))
+    return Cost(
+        min(c.seconds for c in costs),
+        min(c.peak_bytes for c in costs),
+        min(c.cpu_seconds for c in costs),
+    )
 
 
 def requests_csv(recording: dict[str, Any]) -> str:

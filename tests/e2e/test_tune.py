@@ -1,5 +1,6 @@
 """`tune` against the settings that were really measured, and against `run`."""
 
+import gzip
 import shlex
 
 import pytest
@@ -187,3 +188,12 @@ def test_the_card_for_several_traces_fits_each(tmp_path):
             for tuned in rows("tune", *traces, "--torch", "1.9")
         )
         assert all(run["fits"] for run in rows("run", *traces, "-a", "torch", "--gpu-memory", card))
+
+
+def test_no_fit_is_promised_for_a_recording_that_was_cut_short(tmp_path):
+    path = tmp_path / "cut.csv"
+    path.write_bytes(gzip.decompress((RECORDINGS / "rmm" / "moe_train.csv.gz").read_bytes())[:5000])
+    tuned = row("tune", path, "--gpu-memory", "80GiB")
+    assert (tuned["answer"], tuned["complete"], tuned["best"]["fits"]) == ("unsure", False, None)
+    assert "ends too early" in tuned["headline"]
+    assert "cut short" in allocrig("tune", path).stdout

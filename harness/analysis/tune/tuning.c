@@ -77,7 +77,9 @@ static bool measure_candidate(void *context, size_t index, GError **error) {
     }
     figures->lucky =
         figures->evaluation.fit != RIG_DOES_NOT_FIT && is_below_smallest(tuning, trace, figures);
-    if (figures->lucky)
+    bool rest_unknown = job.trace->recording.ends_early && figures->evaluation.fit == RIG_FITS &&
+                        rig_bounds_bytes(&job.bounds) != RIG_UNLIMITED;
+    if (figures->lucky || rest_unknown)
         figures->evaluation.fit = RIG_FIT_UNKNOWN;
     return true;
 }

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef enum {
     RIG_TUNED,          /* `best` is the answer. */
-    RIG_TUNED_UNSURE,   /* It fits, but by luck, or as a late history had to start empty. */
+    RIG_TUNED_UNSURE,   /* It fits, but by luck, or on a history with a part missing. */
     RIG_NO_SETTING,     /* None that was tried fits the bounds. */
     RIG_NOTHING_CAN_FIT /* The live data alone is over them. */
 } rig_tuning_answer;
