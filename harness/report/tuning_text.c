@@ -65,30 +65,26 @@ static const char *history_fault(const rig_tuning *tuning) {
 char *rig_tuning_headline(const rig_tuning *tuning) {
     size_t tightest = tightest_trace(tuning);
     uint64_t bound_bytes = rig_bounds_bytes(&tuning->bounds[tightest]);
-    if (bound_bytes == RIG_UNLIMITED && tuning->best)
-        return saving_headline(tuning);
     rig_short_text bound = rig_size_text(bound_bytes);
     rig_short_text needed = rig_size_text(tuning->traces[tightest]->summary.needed_bytes);
-    switch (tuning->answer) {
-    case RIG_NOTHING_CAN_FIT:
+    if (tuning->answer == RIG_NOTHING_CAN_FIT)
         return g_strdup_printf("Nothing can make this fit in %s: the live data alone is %s.",
                                bound.text, needed.text);
-    case RIG_NO_SETTING:
+    if (!tuning->best)
         return g_strdup_printf("No setting found that fits in %s, though the live data is only %s.",
                                bound.text, needed.text);
-    case RIG_TUNED_UNSURE:
-        if (rig_candidate_is_lucky(tuning, tuning->best))
-            return g_strdup_printf("This setting may fit in %s, but only by luck: it also runs out "
-                                   "of memory with more.",
-                                   bound.text);
+    if (bound_bytes == RIG_UNLIMITED)
+        return saving_headline(tuning);
+    if (rig_candidate_is_lucky(tuning, tuning->best))
+        return g_strdup_printf(
+            "This setting may fit in %s, but only by luck: with more, it can run out.", bound.text);
+    if (tuning->answer == RIG_TUNED_UNSURE)
         return g_strdup_printf("This setting may fit in %s. The history %s to be sure.", bound.text,
                                history_fault(tuning));
-    default:
-        if (tuning->traces[tightest]->summary.fatal_event != RIG_NO_EVENT)
-            return g_strdup_printf("In %s, this setting gets past the request that failed.",
-                                   bound.text);
-        return g_strdup_printf("This setting fits in %s.", bound.text);
-    }
+    if (tuning->traces[tightest]->summary.fatal_event != RIG_NO_EVENT)
+        return g_strdup_printf("In %s, this setting gets past the request that failed.",
+                               bound.text);
+    return g_strdup_printf("This setting fits in %s.", bound.text);
 }
 
 static char *remark_on(const rig_tuning *tuning, const rig_candidate *candidate) {
