@@ -27,6 +27,7 @@ def peaks(path):
         "id,lower,upper,size\n#1,0,2,8\n# off,0,2,64\n#note, with, some, commas, in it\n#b,1,3,4\n",
         "id,op,bytes\n#1,alloc,1\n#1,free\n#2,alloc,12\n#a note,here\n# 3,alloc,64\n",
         "op,id,bytes\nalloc,#1,12\n#alloc,2,64\n",
+        "Thread,Action,Pointer,Size\n#N/A,allocate,0x10,12\n#7,allocate,0x20,64\n",
         "lower,id,upper,size\n0,#1,2,12\n#0,b,2,64\n",
     ],
 )

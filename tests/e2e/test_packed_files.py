@@ -13,8 +13,8 @@ import tarfile
 import zipfile
 
 import pytest
-from rig import PROGRAM, RECORDINGS, allocrig, document, refusal, row, rows, snapshot
-from snapshots import load, tiny
+from rig import MIB, PROGRAM, RECORDINGS, allocrig, document, refusal, row, rows, snapshot
+from snapshots import entry, load, tiny
 
 pytestmark = pytest.mark.sanitized
 
@@ -187,6 +187,15 @@ def test_standard_input_is_refused_if_it_is_a_terminal():
 )
 def test_a_snapshot_is_the_same_however_it_is_written(program, encode):
     assert everything(write("dump", encode(load(program)))) == everything(snapshot(program))
+
+
+def test_a_page_without_the_freed_blocks_is_refused():
+    data = tiny()
+    history = data["device_traces"][0]
+    del history[2:]
+    assert row("info", write("a.html", page(pickle.dumps(data))))["allocations"] == 1
+    history += [entry(action, 20 * MIB, 30 * MIB) for action in ("segment_alloc", "segment_free")]
+    assert "filter_freed" in refusal("info", write("a.html", page(pickle.dumps(data))))
 
 
 def test_json_keeps_text_and_numbers_exact():

@@ -41,7 +41,8 @@ static char *describe_figure(const rig_row_pair *pair, rig_metric_id metric, con
 }
 
 static GStrv describe_pair(const rig_row_pair *pair) {
-    bool live = pair->old_row && pair->new_row && pair->pairing == RIG_FRESH_TRACE;
+    bool live =
+        pair->old_row && pair->new_row ? pair->pairing == RIG_FRESH_TRACE : pair->program != NULL;
     rig_metric_id memory = live ? RIG_METRIC_LIVE : RIG_METRIC_RESERVED;
     bool simulated =
         cJSON_IsTrue(rig_json_at(pair->new_row ? pair->new_row : pair->old_row, "simulated"));

@@ -18,6 +18,7 @@ enum {
 
 static const char owner_names[] =
     RIG_CSV_DEVICE " gpu dev rank local_rank global_rank pid process process_id host hostname";
+static const char spreadsheet_errors[] = "#DIV/0! #N/A #NAME? #NULL! #NUM! #REF! #VALUE!";
 static const char unit_names[] = "unit units size_unit";
 
 typedef struct {
@@ -186,6 +187,9 @@ static void take_field(void *data, size_t length, void *context) {
 static bool is_comment(const reader *state, const rig_csv_row *row) {
     const rig_csv_layout *layout = row->layout;
     uint8_t first = state->header.columns[0];
+    if (first < IGNORED &&
+        rig_lists_name(spreadsheet_errors, row->cells[first], strlen(row->cells[first])))
+        return false;
     return !layout->is_data || first != column_called(layout, "id") ||
            g_ascii_isspace(row->cells[first][1]) || !layout->is_data(row);
 }

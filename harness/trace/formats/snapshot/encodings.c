@@ -38,6 +38,10 @@ bool snapshot_is_encoded(const uint8_t *head, size_t length) {
     return rig_is_pickle(head, length) || is_json(head, length) || pickle_in_page(head, length);
 }
 
+bool snapshot_is_in_page(const rig_input *input) {
+    return pickle_in_page(input->at, MIN(rig_input_available(input), RIG_HEAD_BYTES));
+}
+
 /* Reading to the end is what checks the checksum of any packing. */
 static bool check_end(rig_input *input, size_t max_padding, GError **error) {
     if (!rig_input_fill(input, max_padding + 1, error))

@@ -119,6 +119,7 @@ static inline bool snapshot_releases(const snapshot_entry *entry) {
 
 /* encodings.c: as a pickle, as JSON, from torch.save, or in a page of PyTorch's viewer. */
 bool snapshot_is_encoded(const uint8_t *head, size_t length);
+bool snapshot_is_in_page(const rig_input *input);
 bool snapshot_decode(rig_input *input, rig_objects *objects, rig_ref *root, GError **error);
 
 /* json.c */
