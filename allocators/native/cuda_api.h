@@ -1,7 +1,7 @@
 /* The few entry points of the CUDA driver that allocrig uses, loaded at run time.
  *
  * They are declared here so that the build needs no CUDA Toolkit. Where cuda.h is present,
- * tests/fake_cuda/declarations.c holds every one of them against it. */
+ * tests/cuda_headers/driver_api.c holds every one of them against it. */
 #ifndef ALLOCRIG_NATIVE_CUDA_API_H
 #define ALLOCRIG_NATIVE_CUDA_API_H
 

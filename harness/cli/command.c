@@ -12,6 +12,8 @@
     ROW(verify)                                                                                    \
     ROW(diagnose)                                                                                  \
     ROW(tune)                                                                                      \
+    ROW(dry_run)                                                                                   \
+    ROW(fit)                                                                                       \
     ROW(report)                                                                                    \
     ROW(bench)                                                                                     \
     ROW(compare)                                                                                   \

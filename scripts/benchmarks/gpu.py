@@ -24,7 +24,7 @@ def obstacle() -> str | None:
         (item,) = rows("list", name)
         if not item["available"]:
             return f"{name}: {item['unavailable_reason']}"
-    # The tests' fake driver has none, so its figures can never pass for a GPU's.
+    # The virtual GPU has none, so its figures can never pass for a GPU's.
     return None if shutil.which("nvidia-smi") else "nvidia-smi was not found"
 
 

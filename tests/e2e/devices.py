@@ -13,10 +13,11 @@ def environment(**variables):
     return {"env": os.environ | {name: str(value) for name, value in variables.items()}}
 
 
-def fake_cuda(**settings):
-    """Returns the options that run allocrig on the fake driver, with FAKE_CUDA_* variables."""
-    named = {f"FAKE_CUDA_{name.upper()}": value for name, value in settings.items()}
-    return environment(LD_LIBRARY_PATH=BUILD / "fake_cuda", **named)
+def virtual_gpu(**settings):
+    """Returns the options that run allocrig on the virtual GPU, with ALLOCRIG_VGPU_* variables."""
+    usual = {"pedantic": 1, "gpus": 2, "bytes": 16 << 30, "overhead": 64 << 20}
+    named = {f"ALLOCRIG_VGPU_{name.upper()}": value for name, value in (usual | settings).items()}
+    return environment(LD_LIBRARY_PATH=BUILD / "lib" / "allocrig" / "vgpu", **named)
 
 
 def write_trace(folder, lines, header="op,id,bytes"):

@@ -10,7 +10,7 @@ import sys
 import time
 
 import pytest
-from devices import fake_cuda
+from devices import virtual_gpu
 from rig import MIB, PROGRAM, ROOT, VALIDATOR, allocrig, document, refusal, row, rows
 
 sanitized = pytest.mark.sanitized
@@ -112,7 +112,7 @@ def test_threaded_traces_and_native_allocators():
 def test_policies_and_native_allocators_take_turns_on_a_gpu():
     """CUDA does not survive a fork, so no repetition may start it in the parent."""
     allocators = ["-a", "torch", "-a", "cuda-async"]
-    for result in rows("bench", SHORT, "-t", "cuda", *allocators, *BRIEF, **fake_cuda()):
+    for result in rows("bench", SHORT, "-t", "cuda", *allocators, *BRIEF, **virtual_gpu()):
         assert result["crash"] is None
         assert len(result["timing"]["warm"]["samples_ns"]) == 3
 

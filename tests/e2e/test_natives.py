@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from devices import SANITIZED, SMALL, each, fake_cuda, write_trace
+from devices import SANITIZED, SMALL, each, virtual_gpu, write_trace
 from rig import BUILD, MIB, allocrig, refusal, row, rows
 
 NATIVES = ["glibc", "jemalloc", "mimalloc", "tcmalloc", "tbb"]
@@ -115,7 +115,7 @@ def test_the_drivers_own_allocators(tmp_path):
     lines = [f"alloc,0,{40 * MIB},1,0", f"alloc,1,{MIB},2,1", "free,0,,1,1", "flush,,,,"]
     trace = write_trace(tmp_path, lines, "op,id,bytes,stream,thread")
     direct, pooled = rows(
-        "run", trace, "--gpu", 1, *each("cuda-malloc", "cuda-async"), **fake_cuda()
+        "run", trace, "--gpu", 1, *each("cuda-malloc", "cuda-async"), **virtual_gpu()
     )
     assert (direct["peak_reserved_bytes"], direct["final_reserved_bytes"]) == (41 * MIB, MIB)
     # The fake's pool grows in steps of 32 MiB.

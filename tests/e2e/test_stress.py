@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 import pytest
+from devices import virtual_gpu
 from rig import BUILD, MIB, PROGRAM, ROOT, allocrig, read_csv, refusal, row, rows, snapshot
 
 PLANTED = BUILD / "planted"
-FAKE_CUDA = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / "fake_cuda")}
 # Enough to reach the first fault sweep of every load.
 SHORT = ["--events", 30_000]
 SANITIZED = pytest.mark.sanitized
@@ -95,9 +95,9 @@ def test_bug_on_the_failure_path_needs_its_fault(tmp_path):
 
 
 def test_bug_is_caught_on_cuda(tmp_path):
-    found = finding("regions_split_off_by_one", tmp_path, "-t", "cuda", env=FAKE_CUDA)
+    found = finding("regions_split_off_by_one", tmp_path, "-t", "cuda", **virtual_gpu())
     assert found["kind"] == "overlap"
-    replay(found["command"], tmp_path, 1, env=FAKE_CUDA)
+    replay(found["command"], tmp_path, 1, **virtual_gpu())
 
 
 def test_run_goes_on_after_a_crash(tmp_path):
@@ -130,7 +130,7 @@ def test_every_built_in_passes_on_sim(tmp_path):
 
 @pytest.mark.parametrize("target", ["cpu", "metal", "cuda"])
 def test_every_built_in_passes_on_other_targets(target, tmp_path):
-    results = rows("stress", "-t", target, "--events", 1500, cwd=tmp_path, env=FAKE_CUDA)
+    results = rows("stress", "-t", target, "--events", 1500, cwd=tmp_path, **virtual_gpu())
     assert len(results) >= 10
 
 

@@ -1,10 +1,10 @@
-"""The cpu, cuda and metal targets. cuda runs on the fake driver."""
+"""The cpu, cuda and metal targets. cuda runs on the virtual GPU."""
 
 import ctypes.util
 import mmap
 
 import pytest
-from devices import SANITIZED, SMALL, each, fake_cuda, write_trace
+from devices import SANITIZED, SMALL, each, virtual_gpu, write_trace
 from rig import GIB, MIB, allocrig, refusal, row, rows
 
 EXPANDABLE = "torch,expandable_segments:True"
@@ -20,7 +20,7 @@ def exact(result):
 @pytest.mark.sanitized
 @pytest.mark.parametrize("target", ["sim", "cpu", "cuda", "metal"])
 def test_all_runs_everything_that_the_target_can(target):
-    options = fake_cuda(bytes=80 * GIB)
+    options = virtual_gpu(bytes=80 * GIB)
     results = rows("run", SMALL, "-t", target, "-a", "all", **options)
     usable = {
         item["name"]
@@ -90,7 +90,7 @@ def test_a_trace_too_large_for_the_machine_is_refused(tmp_path):
 def test_cuda_agrees_with_sim_and_gives_the_drivers_view(tmp_path):
     trace = write_trace(tmp_path, LATE_FREES, "op,id,bytes,stream")
     allocators = each("torch", EXPANDABLE, "direct")
-    real = rows("run", trace, "--gpu", 1, *allocators, **fake_cuda())
+    real = rows("run", trace, "--gpu", 1, *allocators, **virtual_gpu())
     assert list(map(exact, real)) == list(map(exact, rows("run", trace, *allocators)))
     for result in real:
         assert result["peak_driver_used_bytes"] == result["peak_reserved_bytes"]
@@ -100,13 +100,13 @@ def test_cuda_agrees_with_sim_and_gives_the_drivers_view(tmp_path):
 def test_a_full_gpu_is_a_result(tmp_path):
     trace = write_trace(tmp_path, [f"alloc,0,{GIB // 2}", f"alloc,1,{GIB // 2}"])
     allocators = each("torch", EXPANDABLE, "cuda-malloc", "cuda-async")
-    for result in rows("run", trace, "-t", "cuda", *allocators, **fake_cuda(bytes=GIB)):
+    for result in rows("run", trace, "-t", "cuda", *allocators, **virtual_gpu(bytes=GIB)):
         assert result["oom"]["event"] == 1
 
 
 @pytest.mark.parametrize(
     ("options", "gpu", "words"),
-    [(fake_cuda(gpus=0), 0, "no CUDA-capable device"), (fake_cuda(), 2, "no GPU 2")],
+    [(virtual_gpu(gpus=0), 0, "no CUDA-capable device"), (virtual_gpu(), 2, "no GPU 2")],
 )
 def test_no_gpu_is_one_line(options, gpu, words):
     message = refusal("run", SMALL, "--gpu", gpu, status=3, **options)
@@ -129,7 +129,7 @@ def test_each_driver_call_may_fail(tmp_path, allocator):
     trace = write_trace(tmp_path, LATE_FREES, "op,id,bytes,stream")
     command = ("run", trace, "-t", "cuda", "-a", allocator)
     for first in range(1, 100):
-        done = allocrig(*command, status=None, **fake_cuda(fail=f"*:{first}:{1 << 60}:999"))
+        done = allocrig(*command, status=None, **virtual_gpu(fail=f"*:{first}:{1 << 60}:999"))
         assert "crashed" not in done.stdout, done.stderr
         assert done.returncode == 0 or (done.returncode == 3 and "CUDA error 999" in done.stderr)
         assert done.returncode == 3 or first > 20
@@ -140,7 +140,7 @@ def test_each_driver_call_may_fail(tmp_path, allocator):
 def test_a_passing_refusal_leaks_nothing(tmp_path, call):
     trace = write_trace(tmp_path, LATE_FREES, "op,id,bytes,stream")
     for number in (1, 2):
-        options = fake_cuda(fail=f"{call}:{number}:{number}:2")
+        options = virtual_gpu(fail=f"{call}:{number}:{number}:2")
         assert row("run", trace, "-t", "cuda", "-a", EXPANDABLE, **options)["crash"] is None
 
 
@@ -155,5 +155,5 @@ def test_metal_says_that_it_is_simulated_and_caps_a_buffer(tmp_path):
 def test_pages_that_cannot_all_fit_the_card_are_not_counted(tmp_path, target):
     trace = write_trace(tmp_path, ["alloc,a,100MiB", "failed,,150MiB", "alloc,b,512"])
     card = ["--gpu-memory", "200MiB", "--overhead", "0"]
-    result = row("run", trace, "-t", target, "-a", EXPANDABLE, *card, **fake_cuda())
+    result = row("run", trace, "-t", target, "-a", EXPANDABLE, *card, **virtual_gpu())
     assert result["peak_reserved_bytes"] == 102 * MIB

@@ -111,7 +111,7 @@ def test_blocks_keep_their_bytes_among_threads_streams_and_gpus(allocator):
 @pytest.mark.parametrize("allocator", ["tight", "tlsf"])  # With a hook for it, and without.
 @in_child
 def test_record_stream_holds_a_block_back(allocator):
-    os.environ["FAKE_CUDA_FAIL"] = f"cuEventQuery:1:{SLOW_QUERIES}:{NOT_READY}"
+    os.environ["ALLOCRIG_VGPU_FAIL"] = f"cuEventQuery:1:{SLOW_QUERIES}:{NOT_READY}"
     allocrig, program = start(allocator)
     first = program.allocate(MIB)
     program.record_stream(first, 0)  # Its own stream needs no wait.
@@ -132,7 +132,7 @@ def test_record_stream_holds_a_block_back(allocator):
 @pytest.mark.parametrize("default_stream", [False, True])
 @in_child
 def test_a_use_on_another_gpu_makes_the_own_stream_wait(default_stream):
-    os.environ["FAKE_CUDA_FAIL"] = f"cuStreamWaitEvent:1:1:{UNKNOWN_ERROR}"
+    os.environ["ALLOCRIG_VGPU_FAIL"] = f"cuStreamWaitEvent:1:1:{UNKNOWN_ERROR}"
     _, program = start("tight")
     address = program.allocate(MIB)
     program.allocate(MIB, device=1)
@@ -170,7 +170,7 @@ def test_out_of_memory_raises_and_leaves_it_usable(allocator):
 
 @in_child
 def test_memory_fraction_and_the_size_of_the_gpu():
-    os.environ["FAKE_CUDA_BYTES"] = str(GIB)
+    os.environ["ALLOCRIG_VGPU_BYTES"] = str(GIB)
     _, program = start("tight")
     program.set_memory_fraction(0.25)
     with pytest.raises(RuntimeError, match="capped at 256.0 MiB"):
@@ -187,7 +187,7 @@ def test_memory_fraction_and_the_size_of_the_gpu():
 )
 @in_child
 def test_one_refused_driver_call_is_survived(call):
-    os.environ["FAKE_CUDA_FAIL"] = f"{call}:1:1:2"
+    os.environ["ALLOCRIG_VGPU_FAIL"] = f"{call}:1:1:2"
     allocrig, program = start("tight")
     program.allocate(12 * MIB)
     assert allocrig.stats()["reserved_bytes"] == 12 * MIB
@@ -241,7 +241,10 @@ def test_a_plugin(tmp_path):
     source = tmp_path / "plugin.c"
     source.write_text('#include "direct.c"\nRIG_EXPORT_ALLOCATOR(rig_direct_allocator)\n')
     includes = [f"-I{ROOT / folder}" for folder in ("allocators", "harness/include")]
-    parts = [ROOT / "allocators" / "parts" / f"{name}.c" for name in ("heap", "census", "policy")]
+    parts = [
+        ROOT / "allocators" / "parts" / f"{name}.c"
+        for name in ("heap", "census", "policy", "address_tree")
+    ]
     plugin = tmp_path / "plugin.so"
     subprocess.run(["cc", "-shared", "-fPIC", *includes, source, *parts, "-o", plugin], check=True)
     allocrig, program = start(plugin)

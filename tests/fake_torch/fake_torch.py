@@ -5,6 +5,7 @@ throws becomes a RuntimeError.
 """
 
 import ctypes
+import os
 import sys
 from ctypes import byref, c_size_t, c_void_p
 from types import SimpleNamespace
@@ -55,7 +56,14 @@ class Program:
     """Gives `torch`, bare or a real CPU build, a CUDA side, and makes the calls that it would."""
 
     def __init__(self, build, torch):
-        self.driver = ctypes.CDLL(str(build / "fake_cuda" / "libcuda.so.1"))
+        for name, value in {
+            "PEDANTIC": 1,
+            "GPUS": 2,
+            "BYTES": 16 << 30,
+            "OVERHEAD": 64 << 20,
+        }.items():
+            os.environ.setdefault(f"ALLOCRIG_VGPU_{name}", str(value))
+        self.driver = ctypes.CDLL(str(build / "lib" / "allocrig" / "vgpu" / "libcuda.so.1"))
         self._call_hook = ctypes.CDLL(str(build / "fake_torch" / "libfake_torch.so")).call_hook
         self._call_hook.restype = ctypes.c_char_p
         self.torch = torch

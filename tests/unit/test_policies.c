@@ -1,8 +1,7 @@
 /* What holds for every built-in policy, on every target. CUDA's driver is the fake one. */
 #include "builtin.h"
 #include "support/subject.h"
-
-#include <dlfcn.h>
+#include "support/virtual_gpu.h"
 
 #define CARD_BYTES (4 * RIG_GIB)
 
@@ -212,7 +211,7 @@ static void add_cases(const char *allocator, const char *target) {
 
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
-    g_assert_nonnull(dlopen(BINARY_DIR "/fake_cuda/libcuda.so.1", RTLD_NOW));
+    load_virtual_gpu();
     for (const rig_driver *const *driver = rig_drivers; *driver; driver++) {
         for (const rig_allocator_table *const *table = rig_builtin_allocators; *table; table++) {
             if ((*table)->kind != RIG_KIND_NATIVE && !((*table)->flags & RIG_NO_MEMORY))

@@ -1,7 +1,6 @@
 /* The contract of target.h, held against every driver. cuda runs on the fake one. */
 #include "support/traces.h"
-
-#include <dlfcn.h>
+#include "support/virtual_gpu.h"
 
 static rig_device *open_device(const rig_target_spec *spec, uint64_t limit_bytes) {
     g_autoptr(GError) error = NULL;
@@ -164,7 +163,7 @@ static void add_for(const rig_driver *driver, const char *name, GTestDataFunc te
 
 int main(int argc, char **argv) {
     g_test_init(&argc, &argv, NULL);
-    g_assert_nonnull(dlopen(BINARY_DIR "/fake_cuda/libcuda.so.1", RTLD_NOW));
+    load_virtual_gpu();
     for (const rig_driver *const *driver = rig_drivers; *driver; driver++) {
         add_for(*driver, "regions", test_regions);
         add_for(*driver, "page-mapped-twice", test_page_mapped_twice);

@@ -1,0 +1,92 @@
+"""Keeps the history of PyTorch's allocator from its start, whatever the program does with it."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import pickle
+import sys
+import time
+from typing import Any
+
+import torch
+
+OWN_FOLDER = os.path.dirname(__file__) + os.sep
+STEP_PREFIX = "Optimizer.step#"
+
+Snapshot = dict[str, Any]
+
+
+class History:
+    """PyTorch has one history. A program that asks for its own is shown a window of ours."""
+
+    def __init__(self) -> None:
+        self._take = torch._C._cuda_memorySnapshot
+        self._is_kept = torch.cuda.get_allocator_backend() == "native"
+        self._starts: list[int] | None = None
+        self._max_entries = 0
+
+    def start(self) -> None:
+        if not self._is_kept:
+            return
+        record = torch.cuda.memory._record_memory_history_impl
+        options: dict[str, object] = {"stacks": "python", "max_entries": sys.maxsize}
+        if "global_record_annotations" in inspect.signature(record).parameters:
+            options["global_record_annotations"] = True  # Step marks from every thread.
+        try:
+            record("all", **options)
+        except RuntimeError:  # The program has plugged in an allocator of its own.
+            self._is_kept = False
+            return
+        torch._C._cuda_record_memory_history = lambda *given: self._switch(given[0], given[3])
+        torch._C._cuda_record_memory_history_legacy = lambda *given: self._switch(
+            given[0], given[2]
+        )
+        torch._C._cuda_memorySnapshot = self._window
+
+    def _switch(self, enabled: object, max_entries: int) -> None:
+        self._max_entries = max(max_entries, 1) if enabled != "state" else 0
+        if not enabled:
+            self._starts = None
+        elif self._starts is None:
+            self._starts = [len(entries) for entries in self._whole()["device_traces"]]
+
+    def _whole(self) -> Snapshot:
+        parameters = () if torch.__version__ < "2.8" else (None,)
+        snapshot: Snapshot = self._take(*parameters)
+        return snapshot
+
+    def _window(self, *arguments: object) -> Snapshot:
+        snapshot: Snapshot = self._take(*arguments)
+        for number, entries in enumerate(snapshot["device_traces"]):
+            first = self._starts[number] if self._starts else len(entries)
+            del entries[: max(first, len(entries) - self._max_entries)]
+        return _without_own_frames(snapshot)
+
+    def save(self, path: str) -> None:
+        if not self._is_kept:
+            return
+        snapshot = _without_own_frames(self._whole())
+        annotations = snapshot.get("external_annotations", [])
+        steps = [each for each in annotations if each["name"].startswith(STEP_PREFIX)]
+        if steps and steps[-1]["stage"] == "START":  # The run was stopped as that step ended.
+            annotations.append({**steps[-1], "stage": "END", "time_us": time.time_ns() // 1000})
+        with open(path, "wb") as file:
+            pickle.dump(snapshot, file, protocol=4)
+
+
+def _without_own_frames(snapshot: Snapshot) -> Snapshot:
+    """Equal stacks become one list, which also makes the file small."""
+    blocks = (block for segment in snapshot["segments"] for block in segment["blocks"])
+    cleaned: dict[tuple[int, ...], tuple[list[Any], list[Any]]] = {}
+    for holders in (*snapshot["device_traces"], snapshot["segments"], blocks):
+        for holder in holders:
+            if frames := holder.get("frames"):
+                key = tuple(map(id, frames))
+                if key not in cleaned:  # The old list is kept, so that its ids stay taken.
+                    theirs = [
+                        each for each in frames if not each["filename"].startswith(OWN_FOLDER)
+                    ]
+                    cleaned[key] = (theirs, frames)
+                holder["frames"] = cleaned[key][0]
+    return snapshot
