@@ -39,7 +39,7 @@ typedef struct {
 /* What one process did on one GPU. */
 typedef struct {
     rig_trace *trace;
-    int gpu;
+    int gpu, pid;
     int rank;                 /* -1 outside a distributed job. */
     char *pytorch;            /* Its release. NULL where the trace is of calls to the driver. */
     uint64_t peak_used_bytes; /* Of the card: the context and libraries count too. */

@@ -17,7 +17,7 @@ static const rig_read_kind read_kinds[] = {
 typedef struct {
     GPtrArray *reads, *estimates;
     char *pytorch, *unusable;
-    int rank;
+    int pid, rank;
     int places[RIG_VGPU_MAX_GPUS]; /* Of its GPUs, among those that are installed. */
     int64_t start_us, end_us;
     bool stopped, saved, killed, polled;
@@ -130,6 +130,7 @@ static rig_gpu_use *describe_use(const notes *said, rig_trace *calls, rig_trace 
     *use = (rig_gpu_use){
         .trace = history ? history : calls,
         .gpu = said->places[(unsigned)calls->device % RIG_VGPU_MAX_GPUS],
+        .pid = said->pid,
         .rank = said->rank,
         .pytorch = history ? g_strdup(said->pytorch) : NULL,
         .peak_used_bytes = calls->recording.peak_reserved_bytes == RIG_UNKNOWN
@@ -171,6 +172,7 @@ static bool read_process(const char *stem, bool command_failed, GPtrArray *uses,
     if (!read_notes(notes_path, &said, error) || !read_if_there(calls_path, &calls, error) ||
         (calls && said.saved && !read_if_there(history_path, &histories, error)))
         return false;
+    said.pid = (int)g_ascii_strtoll(strrchr(stem, '/') + 1, NULL, 10);
     said.end_us = MAX(said.end_us, last_change_us(calls_path));
     if (!*unusable)
         *unusable = g_steal_pointer(&said.unusable);

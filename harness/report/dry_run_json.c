@@ -37,6 +37,7 @@ void rig_add_dry_run_rows(cJSON *document, const rig_dry_run_setup *setup,
         cJSON *row = rig_document_add_row(document, trace);
         add_card(row, setup);
         cJSON_AddNumberToObject(row, "gpu", use->gpu);
+        cJSON_AddNumberToObject(row, "pid", use->pid);
         rig_json_add_count(row, "rank", use->rank < 0 ? RIG_UNKNOWN : (uint64_t)use->rank);
         rig_json_add_text(row, "pytorch", use->pytorch);
         rig_json_add_count(row, "peak_live_bytes", trace->summary.peak_live_bytes);

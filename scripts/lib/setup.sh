@@ -11,7 +11,7 @@ install_packages() {
         mapfile -t -O "${#wanted[@]}" wanted < <(grep -v '^#' "$root/scripts/packages/$list.txt")
     done
     if ! command -v apt-get >/dev/null; then
-        if ! pkg-config --exists glib-2.0 libcjson zlib libxxhash benchmark; then
+        if ! pkg-config --exists glib-2.0 libcjson zlib libxxhash libarchive benchmark; then
             echo "Install what your system has in place of these Debian packages: ${wanted[*]}" >&2
             return 3
         fi
@@ -44,6 +44,19 @@ install_python_tools() {
     quietly /usr/bin/python3 -m venv --system-site-packages "$venv"
     quietly "$venv/bin/pip" install -r "$requirements"
     cp "$requirements" "$venv/installed.txt"
+}
+
+# Makes an environment with real PyTorch for CUDA, about 5 GB, for each list in packages/pytorch.
+install_pytorch() {
+    local list environment
+    for list in "$root"/scripts/packages/pytorch/*.txt; do
+        environment=${ALLOCRIG_PYTORCH:-$root/build/pytorch}/$(basename "$list" .txt)
+        cmp -s "$list" "$environment/installed.txt" && continue
+        echo "Installing PyTorch for CUDA: $(basename "$environment")" >&2
+        quietly /usr/bin/python3 -m venv --clear --without-pip "$environment"
+        quietly "$venv/bin/uv" pip install --native-tls --python "$environment/bin/python" -r "$list"
+        cp "$list" "$environment/installed.txt"
+    done
 }
 
 # Configures and builds a CMake preset.
