@@ -49,22 +49,26 @@ static bool redirect_output(const rig_sandbox *sandbox, GError **error) {
            cannot_start(error);
 }
 
+#define REFUSAL(lack)                                                                              \
+    "cannot protect your files from the command: this system allows " lack                         \
+    ". With --allow-writes it runs anyway, and what it saves is garbage"
+
 /* Either the tracer or Landlock is enough to keep files safe. */
 static bool protect(const rig_view *view, int attach_failure, char ***environment, GError **error) {
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    int tracing_failure = attach_failure ? attach_failure : rig_trap_calls();
-    int landlock_failure = rig_landlock(view, tracing_failure != 0);
-    if (tracing_failure && landlock_failure)
-        return rig_bad_environment(
-            error,
-            "cannot protect your files from the command: this system allows neither %s (%s) nor "
-            "Landlock as of Linux 6.2 (%s). With --allow-writes it runs anyway, and what it saves "
-            "is garbage",
-            attach_failure ? "ptrace" : "seccomp", g_strerror(tracing_failure),
-            g_strerror(landlock_failure));
-    *environment = tracing_failure ? g_environ_setenv(*environment, "TMPDIR", view->scratch, true)
-                                   : rig_prepare_downloads(*environment);
-    return true;
+    int landlock_failure = rig_landlock(view, attach_failure != 0);
+    if (attach_failure && landlock_failure)
+        return rig_bad_environment(error,
+                                   REFUSAL("neither ptrace (%s) nor Landlock as of Linux 6.2 (%s)"),
+                                   g_strerror(attach_failure), g_strerror(landlock_failure));
+    if (attach_failure) {
+        *environment = g_environ_setenv(*environment, "TMPDIR", view->scratch, true);
+        return true;
+    }
+    *environment = rig_prepare_downloads(*environment);
+    int failure = rig_trap_calls();
+    return !failure ||
+           rig_bad_environment(error, REFUSAL("no seccomp filter (%s)"), g_strerror(failure));
 }
 
 /* It goes ahead when the supervisor, having tried to attach, closes its end of `gate`. */

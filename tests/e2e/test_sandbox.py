@@ -46,6 +46,7 @@ class Box:
             "PATH": os.defpath,
             "HOME": str(self.home),
             "TMPDIR": str(self.temporary),
+            "ASAN_OPTIONS": "detect_leaks=0",  # That takes ptrace, which some tests withhold.
         }
 
     def put(self, files):
@@ -154,6 +155,22 @@ def test_open_files_cannot_be_changed_through_their_descriptors(box):
         assert box.script(source, options=[NO_LANDLOCK]) == "garbage\n"
 
 
+def test_deep_trees_can_be_removed(box):
+    box.put({f"runs/{a}/1/2/{b}/4/5/6/7/file": "" for a in "ab" for b in "cd"})
+    with box.unchanged():
+        assert box.shell("rm -r runs; ls") == ""
+        assert box.shell("touch runs/a/1/new; find runs -delete; ls") == ""
+
+
+def test_gpus_are_hidden(box):
+    private = ["unshare", "--mount", "--map-root-user"]
+    if box.user or subprocess.run([*private, "true"], check=False).returncode:
+        pytest.skip("it takes a /dev of the test's own")
+    script = 'mount -t tmpfs none /dev; touch /dev/nvidia0 /dev/other; "$@"'
+    look = ["sh", "-c", "test -e /dev/other && ! test -e /dev/nvidia0"]
+    subprocess.run([*private, "sh", "-ec", script, "-", BUILD / "sandboxed", *look], check=True)
+
+
 def test_permissions_still_hold(box):
     if (box.user or os.getuid()) == 0:
         pytest.skip("root may write anywhere")
@@ -248,7 +265,10 @@ def test_signals_are_not_blocked_in_later_runs(box):
 
 def test_ctrl_c_reaches_the_command(box):
     keyboard, terminal = pty.openpty()
-    own_terminal = {"start_new_session": True, "preexec_fn": lambda: open(os.ttyname(terminal))}
+    own_terminal = {
+        "start_new_session": True,
+        "preexec_fn": lambda: os.open(os.ttyname(terminal), os.O_RDWR),
+    }
     with box.unchanged(), box.start(["sh", "-c", WAITING], **own_terminal) as process:
         assert process.stdout.readline() == "ready\n"
         os.write(keyboard, b"\x03")

@@ -28,7 +28,7 @@ static GRegex *compile(const char *pattern) {
     return g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
 }
 
-static bool is_under_variable(const rig_view *view, char **environment, const char *variable,
+static bool is_under_variable(rig_view *view, char **environment, const char *variable,
                               const char *suffix, const char *cache) {
     const char *value = g_environ_getenv(environment, variable);
     if (!value || !*value)
@@ -41,7 +41,7 @@ static bool is_under_variable(const rig_view *view, char **environment, const ch
 }
 
 /* Any other cache may be inside a temporary folder, or the program's output. */
-static bool is_lasting(const rig_view *view, char **environment, const char *cache) {
+static bool is_lasting(rig_view *view, char **environment, const char *cache) {
     static const char *const homes[][2] = {
         {"HF_HUB_CACHE", ""}, {"HUGGINGFACE_HUB_CACHE", ""}, {"HF_HOME", ""},
         {"TORCH_HOME", ""},   {"XDG_CACHE_HOME", ""},        {"HOME", "/.cache"},
@@ -114,7 +114,9 @@ static void keep_index(const rig_view *view, const char *repository) {
     keep_each(view, repository, references, keep_reference);
 }
 
-void rig_keep_downloads(const rig_view *view, char **environment) {
+void rig_keep_downloads(rig_view *view, char **environment) {
+    if (g_hash_table_size(view->renamed) == 0)
+        return;
     g_autoptr(GHashTable) repositories =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(kept_files); i++) {

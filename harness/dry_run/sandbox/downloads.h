@@ -9,6 +9,6 @@ char **rig_prepare_downloads(char **environment);
 
 /* Adds finished downloads to the real caches of Hugging Face and torch.hub, and bytecode to
  * installed packages. It replaces nothing. What cannot be added is left to be fetched again. */
-void rig_keep_downloads(const rig_view *view, char **environment);
+void rig_keep_downloads(rig_view *view, char **environment);
 
 #endif

@@ -86,6 +86,11 @@ static int read_target(pid_t thread, const rig_entry *link, char target[PATH_MAX
     return 0;
 }
 
+static bool is_known_folder(const rig_view *view, const char *name) {
+    return g_hash_table_contains(
+        g_hash_table_contains(view->claimed, name) ? view->merged : view->real_folders, name);
+}
+
 static void drop_last_part(char *name) {
     char *slash = strrchr(name, '/');
     if (slash)
@@ -94,7 +99,7 @@ static void drop_last_part(char *name) {
 
 /* Goes down from the root to the end of the path, or else to a link or a "..". Then it sets `next`
  * to a path that means the same and has one of those less. */
-static int descend(const rig_view *view, pid_t thread, const char *path, bool follows_link,
+static int descend(rig_view *view, pid_t thread, const char *path, bool follows_link,
                    rig_entry *entry, int *links, char **next) {
     const char *rest = rig_view_name_of(view, path);
     entry->diverges |= rest != path;
@@ -118,12 +123,19 @@ static int descend(const rig_view *view, pid_t thread, const char *path, bool fo
         entry->name[used++] = '/';
         memcpy(entry->name + used, part, length);
         entry->name[used += length] = '\0';
+        bool is_last = !rest[strspn(rest, "/")];
+        /* If a name follows, nothing more need be known of this folder. */
+        if (!in_upper_folder && !is_last && !strchr("./", rest[1]) &&
+            is_known_folder(view, entry->name))
+            continue;
         if ((failure = locate(view, in_upper_folder, entry)))
             return failure;
+        if (!is_last && !entry->is_claimed && !entry->is_real && entry->exists &&
+            S_ISDIR(entry->status.st_mode))
+            g_hash_table_add(view->real_folders, g_strdup(entry->name));
         in_upper_folder = entry->is_claimed && !g_hash_table_contains(view->merged, entry->name);
         entry->diverges |= in_upper_folder;
 
-        bool is_last = !rest[strspn(rest, "/")];
         if (entry->exists && S_ISLNK(entry->status.st_mode) && (follows_link || !is_last)) {
             char target[PATH_MAX];
             if ((failure = read_target(thread, entry, target)))
@@ -143,7 +155,7 @@ static int descend(const rig_view *view, pid_t thread, const char *path, bool fo
     return used == 0 ? locate(view, false, entry) : failure;
 }
 
-int rig_view_find(const rig_view *view, pid_t thread, const char *path, bool follows_link,
+int rig_view_find(rig_view *view, pid_t thread, const char *path, bool follows_link,
                   rig_entry *entry) {
     entry->diverges = false;
     g_autofree char *current = NULL;

@@ -36,7 +36,7 @@ static int read_path(const rig_tracee *tracee, int position, char path[PATH_MAX]
     return strnlen(path, PATH_MAX) < PATH_MAX ? 0 : ENAMETOOLONG;
 }
 
-static int find(const rig_view *view, const rig_tracee *tracee, const rig_path_argument *given,
+static int find(rig_view *view, const rig_tracee *tracee, const rig_path_argument *given,
                 const char *path, rig_entry *entry) {
     bool follows_link =
         given->follows_link || (given->use <= RIG_USE_ATTRIBUTES && g_str_has_suffix(path, "/"));
@@ -78,9 +78,11 @@ static int redirect_path(rig_view *view, rig_tracee *tracee, const rig_path_argu
     /* To mkdir, "file/" is a name that is taken, not a path through a file. */
     for (size_t end = strlen(path) - 1; given->use == RIG_USE_CREATE && end && path[end] == '/';)
         path[end--] = '\0';
+    bool climbs = given->use == RIG_USE_READ && strcmp(path, "..") == 0 &&
+                  descriptor(tracee, given->folder) != AT_FDCWD;
     rig_entry entry;
     if ((failure = find(view, tracee, given, path, &entry)) ||
-        (failure = rig_view_prepare(view, given->use, creates, &entry)))
+        (failure = rig_view_prepare(view, climbs ? RIG_USE_CLIMB : given->use, creates, &entry)))
         return failure;
     return pass_place(tracee, given, &entry);
 }

@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-enum { WORD_BYTES = sizeof(long), RED_ZONE_BYTES = 128 };
+enum { WORD_BYTES = sizeof(long), RED_ZONE_BYTES = 128, USUAL_PATH_BYTES = 256 };
 
 #if defined(__x86_64__)
 #define ARGUMENTS(r)                                                                               \
@@ -86,6 +86,13 @@ static bool peek(const rig_tracee *tracee, uint64_t address, long *word) {
 
 bool rig_tracee_read(const rig_tracee *tracee, uint64_t address, void *data, size_t bytes,
                      bool is_text) {
+    /* One call does for nearly every path, but some containers refuse it. */
+    size_t first_bytes = MIN(bytes, USUAL_PATH_BYTES);
+    if (process_vm_readv(tracee->thread, &(struct iovec){data, first_bytes}, 1,
+                         &(struct iovec){(void *)address, first_bytes}, 1,
+                         0) == (ssize_t)first_bytes &&
+        (first_bytes == bytes || (is_text && memchr(data, 0, first_bytes))))
+        return true;
     for (size_t done = 0; done < bytes;) {
         size_t offset = (address + done) % WORD_BYTES;
         size_t length = MIN(WORD_BYTES - offset, bytes - done);

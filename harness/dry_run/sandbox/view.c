@@ -117,6 +117,7 @@ static int detach(rig_view *view, const char *name, bool moves) {
         return failure;
     g_hash_table_remove(view->merged, name);
     g_hash_table_remove(view->unwritable, name);
+    g_hash_table_remove(view->read_in_place, name);
     g_autoptr(GDir) listing = moves ? g_dir_open(place, 0, NULL) : NULL;
     for (const char *child; !failure && listing && (child = g_dir_read_name(listing));) {
         g_autofree char *child_name = g_strconcat(name, "/", child, NULL);
@@ -163,6 +164,16 @@ static int copy_up(rig_view *view, rig_entry *entry, bool with_contents) {
     return failure;
 }
 
+static int prepare_to_read(rig_view *view, const rig_entry *entry) {
+    if (!S_ISDIR(entry->status.st_mode))
+        return 0;
+    if (entry->is_claimed)
+        g_hash_table_remove(view->read_in_place, entry->name);
+    else
+        g_hash_table_add(view->read_in_place, g_strdup(entry->name));
+    return claim_children(view, entry->name, entry->place);
+}
+
 static int prepare_to_write(rig_view *view, rig_entry *entry, bool keeps_contents) {
     g_hash_table_remove(view->renamed, entry->name);
     /* The kernel refuses a folder or a link, and a pipe or a device stores nothing. */
@@ -204,7 +215,12 @@ int rig_view_prepare(rig_view *view, rig_use use, bool creates, rig_entry *entry
             g_strlcpy(entry->place, real_place(entry->name), PATH_MAX);
         break;
     case RIG_USE_READ:
-        return claim_children(view, entry->name, entry->place);
+        return prepare_to_read(view, entry);
+    case RIG_USE_CLIMB:
+        if (!g_hash_table_contains(view->read_in_place, entry->name))
+            return prepare_to_read(view, entry);
+        g_strlcpy(entry->place, real_place(entry->name), PATH_MAX);
+        break;
     case RIG_USE_WRITE:
     case RIG_USE_OVERWRITE:
         return prepare_to_write(view, entry, use == RIG_USE_WRITE);
@@ -228,15 +244,21 @@ int rig_view_shorten(rig_view *view, rig_entry *entry) {
     return errno_of(symlink(folder, link));
 }
 
+static GHashTable *new_names(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
 rig_view *rig_view_new(const char *scratch, const char *const *writable, GError **error) {
     g_autoptr(rig_view) view = g_new(rig_view, 1);
     *view = (rig_view){
         .scratch = g_strdup(scratch),
         .upper = g_build_filename(scratch, "upper", NULL),
         .writable = writable,
-        .claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .merged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .unwritable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .claimed = new_names(),
+        .merged = new_names(),
+        .unwritable = new_names(),
+        .real_folders = new_names(),
+        .read_in_place = new_names(),
         .renamed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     /* The scratch folder is left out of listings, which takes a merged parent. */
@@ -254,5 +276,7 @@ void rig_view_free(rig_view *view) {
     g_hash_table_unref(view->merged);
     g_hash_table_unref(view->unwritable);
     g_hash_table_unref(view->renamed);
+    g_hash_table_unref(view->real_folders);
+    g_hash_table_unref(view->read_in_place);
     g_free(view);
 }

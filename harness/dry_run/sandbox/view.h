@@ -15,10 +15,12 @@
 typedef struct {
     char *scratch, *upper;
     const char *const *writable; /* The names of the folders whose changes are real. */
-    GHashTable *claimed;    /* Names that only the upper tree can have. Deleted, if it has not. */
-    GHashTable *merged;     /* Upper folders whose unclaimed names are the real folder's. */
-    GHashTable *unwritable; /* Merged folders that really refuse changes, and the errno. */
-    GHashTable *renamed;    /* Files not written since they were renamed, and the old name. */
+    GHashTable *claimed;      /* Names that only the upper tree can have. Deleted, if it has not. */
+    GHashTable *merged;       /* Upper folders whose unclaimed names are the real folder's. */
+    GHashTable *unwritable;   /* Merged folders that really refuse changes, and the errno. */
+    GHashTable *renamed;      /* Files not written since they were renamed, and the old name. */
+    GHashTable *real_folders; /* Names seen to be folders, which most paths start with. */
+    GHashTable *read_in_place; /* Folders that were last opened at their real place. */
     unsigned short_links;
 } rig_view;
 
@@ -41,6 +43,7 @@ typedef enum {
     RIG_USE_LOOK,       /* stat, exec, chdir */
     RIG_USE_TEST,       /* access */
     RIG_USE_READ,       /* A file or a listing. */
+    RIG_USE_CLIMB,      /* `rm -r` opens "..", and checks that it is the inode that it came from. */
     RIG_USE_WRITE,      /* Keeping the contents. */
     RIG_USE_OVERWRITE,  /* Dropping the contents. */
     RIG_USE_ATTRIBUTES, /* chmod, utime, the source of a hard link */
@@ -58,7 +61,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_view, rig_view_free)
 
 /* Resolves an absolute path for a thread, as the kernel would. Only its last part may be missing.
  */
-int rig_view_find(const rig_view *view, pid_t thread, const char *path, bool follows_link,
+int rig_view_find(rig_view *view, pid_t thread, const char *path, bool follows_link,
                   rig_entry *entry);
 /* Makes the entry's place safe for a use. `creates` is whether the use makes what is missing. */
 int rig_view_prepare(rig_view *view, rig_use use, bool creates, rig_entry *entry);
