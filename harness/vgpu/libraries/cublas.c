@@ -1,5 +1,8 @@
 /* cuBLAS and cuBLASLt. PyTorch gives them their workspace, so they need no guess at its size. */
+#include "vgpu/copy.h"
+#include "vgpu/libraries/abi.h"
 #include "vgpu/libraries/library.h"
+#include "vgpu/operators.h"
 #include "vgpu/unknown_calls.h"
 
 #define HANDLE "cuBLAS handle"
@@ -34,8 +37,8 @@ VGPU_FORWARD(cublasSetPointerMode_v2, (checked(handle)->pointer_mode = mode, 0),
              int mode)
 VGPU_FORWARD(cublasGetPointerMode_v2, (*mode = checked(handle)->pointer_mode, 0), void *handle,
              int *mode)
-VGPU_FORWARD(cublasSetWorkspace_v2, vgpu_library_check(handle, HANDLE), void *handle)
-VGPU_FORWARD(cublasSetSmCountTarget, vgpu_library_check(handle, HANDLE), void *handle)
+VGPU_SETTER(HANDLE, cublasSetWorkspace_v2)
+VGPU_SETTER(HANDLE, cublasSetSmCountTarget)
 
 #define ROUTINE(name) VGPU_ROUTINE(HANDLE, cublas##name)
 #define REAL(name) ROUTINE(S##name) ROUTINE(D##name)
@@ -52,21 +55,146 @@ ANY_TYPE(gemmStridedBatched)
 ANY_TYPE(trsm_v2)
 ANY_TYPE(trsmBatched)
 ANY_TYPE(getrfBatched)
+ANY_TYPE(rot_v2)
+ANY_TYPE(swap_v2)
+ANY_TYPE(symm_v2)
+ANY_TYPE(symv_v2)
+ANY_TYPE(syr_v2)
+ANY_TYPE(syr2_v2)
+ANY_TYPE(syrk_v2)
+ANY_TYPE(syr2k_v2)
+ANY_TYPE(trmm_v2)
+ANY_TYPE(trmv_v2)
+ANY_TYPE(trsv_v2)
 REAL(ger_v2)
+REAL(rotm_v2)
+COMPLEX(gerc_v2)
+COMPLEX(geru_v2)
+COMPLEX(hemm_v2)
+COMPLEX(hemv_v2)
+COMPLEX(her_v2)
+COMPLEX(her2_v2)
+COMPLEX(herk_v2)
+COMPLEX(her2k_v2)
+ROUTINE(Csrot_v2)
+ROUTINE(Zdrot_v2)
+ROUTINE(Csscal_v2)
+ROUTINE(Zdscal_v2)
 ROUTINE(Hgemm)
 ROUTINE(SgemmEx)
 ROUTINE(GemmEx)
 ROUTINE(GemmBatchedEx)
 ROUTINE(GemmStridedBatchedEx)
 
+/* A result that goes to the host was never computed, so it counts as read. */
+static int reduce(void *handle, void *result, uint64_t bytes) {
+    int status = vgpu_library_launch(handle, HANDLE);
+    if (!status && checked(handle)->pointer_mode == VGPU_BLAS_HOST_POINTERS) {
+        memset(result, 0, bytes);
+        vgpu_guess_was_read(result, bytes);
+    }
+    return status;
+}
+
+/* An index counts from 1, and callers go on to use it. */
+static int find_index(void *handle, int count, int *index) {
+    int status = reduce(handle, index, sizeof *index);
+    if (!status && checked(handle)->pointer_mode == VGPU_BLAS_HOST_POINTERS)
+        *index = count > 0;
+    return status;
+}
+
+#define DOT(name, bytes)                                                                           \
+    VGPU_FORWARD(cublas##name##_v2, reduce(handle, result, bytes), void *handle, int n, void *x,   \
+                 int x_step, void *y, int y_step, void *result)
+#define NORM(name, bytes)                                                                          \
+    VGPU_FORWARD(cublas##name##_v2, reduce(handle, result, bytes), void *handle, int n, void *x,   \
+                 int step, void *result)
+#define INDEX(name)                                                                                \
+    VGPU_FORWARD(cublasI##name##_v2, find_index(handle, n, index), void *handle, int n, void *x,   \
+                 int step, int *index)
+#define ONE_VECTOR(prefix, letter, bytes)                                                          \
+    NORM(prefix##asum, bytes) NORM(prefix##nrm2, bytes) INDEX(letter##amax) INDEX(letter##amin)
+
+DOT(Sdot, 4)
+DOT(Ddot, 8)
+DOT(Cdotc, 8)
+DOT(Cdotu, 8)
+DOT(Zdotc, 16)
+DOT(Zdotu, 16)
+ONE_VECTOR(S, s, 4)
+ONE_VECTOR(D, d, 8)
+ONE_VECTOR(Sc, c, 4)
+ONE_VECTOR(Dz, z, 8)
+VGPU_FORWARD(cublasDotEx, reduce(handle, result, vgpu_type_bytes(type)), void *handle, int n,
+             void *x, int x_type, int x_step, void *y, int y_type, int y_step, void *result,
+             int type)
+
+/* `info` is on the host, and says only whether the arguments were valid. */
+#define SOLVER(name, ...)                                                                          \
+    VGPU_FORWARD(cublas##name##Batched, (*info = 0, vgpu_library_launch(handle, HANDLE)),          \
+                 void *handle, __VA_ARGS__, int *info)
+#define SOLVERS(type)                                                                              \
+    SOLVER(type##geqrf, int m, int n, void *a, int lda, void *tau)                                 \
+    SOLVER(type##getrs, int transpose, int n, int sides, void *a, int lda, void *pivots, void *b,  \
+           int ldb)                                                                                \
+    SOLVER(type##gels, int transpose, int m, int n, int sides, void *a, int lda, void *c, int ldc)
+
+SOLVERS(S)
+SOLVERS(D)
+SOLVERS(C)
+SOLVERS(Z)
+
+VGPU_DECLARE(cudaMemcpy2DAsync, uint64_t to, size_t to_pitch, uint64_t from, size_t from_pitch,
+             size_t width, size_t height, int direction, vgpu_stream *stream);
+
+static int copy_matrix(int rows, int columns, int element_bytes, uint64_t from, int from_step,
+                       uint64_t to, int to_step, vgpu_stream *stream) {
+    size_t bytes = (size_t)element_bytes;
+    if (rows == 1 && from_step == 1 && to_step == 1)
+        return vgpu_copy(to, from, bytes * (size_t)columns, VGPU_ANY_DIRECTION, stream);
+    return cudaMemcpy2DAsync(to, bytes * (size_t)to_step, from, bytes * (size_t)from_step,
+                             bytes * (size_t)rows, (size_t)columns, VGPU_ANY_DIRECTION, stream);
+}
+
+#define COPIES(verb)                                                                               \
+    VGPU_FORWARD(cublas##verb##MatrixAsync,                                                        \
+                 copy_matrix(rows, columns, bytes, from, from_step, to, to_step, stream),          \
+                 int rows, int columns, int bytes, uint64_t from, int from_step, uint64_t to,      \
+                 int to_step, vgpu_stream *stream)                                                 \
+    VGPU_FORWARD(cublas##verb##VectorAsync,                                                        \
+                 copy_matrix(1, count, bytes, from, from_step, to, to_step, stream), int count,    \
+                 int bytes, uint64_t from, int from_step, uint64_t to, int to_step,                \
+                 vgpu_stream *stream)
+
+COPIES(Get)
+COPIES(Set)
+
 /* The workspace that an algorithm needs is left 0, which any is enough for. */
 VGPU_CALL(cublasLtMatmulAlgoGetHeuristic, void *handle, void *operation, void *a, void *b, void *c,
           void *d, void *preference, int wanted, void *results, int *count) {
-    enum { RESULT_BYTES = 96 };
     VGPU_ENTER(VGPU_NEEDS_CONTEXT);
     checked(handle);
-    memset(results, 0, RESULT_BYTES);
+    memset(results, 0, VGPU_BLAS_HEURISTIC_BYTES);
     *count = 1;
+    return VGPU_OK;
+}
+
+/* There is one algorithm, and each of its settings is 0. */
+VGPU_SETTER(HANDLE, cublasLtMatmulAlgoInit)
+VGPU_FORWARD(cublasLtMatmulAlgoConfigSetAttribute, 0, void)
+VGPU_FORWARD(cublasLtMatmulAlgoCheck,
+             cublasLtMatmulAlgoGetHeuristic(handle, operation, a, b, c, d, NULL, 1, result,
+                                            &(int){0}),
+             void *handle, void *operation, void *a, void *b, void *c, void *d, void *algorithm,
+             void *result)
+
+VGPU_CALL(cublasLtMatmulAlgoConfigGetAttribute, void *algorithm, int name, void *value,
+          size_t bytes, size_t *written) {
+    if (value)
+        memset(value, 0, bytes);
+    if (written)
+        *written = bytes;
     return VGPU_OK;
 }
 
@@ -86,11 +214,8 @@ VGPU_EXPORT(size_t, cublasLtGetVersion, void) {
 }
 
 #define LT_DESCRIPTOR(name)                                                                        \
-    VGPU_FORWARD(cublasLt##name##Create, (*made = vgpu_handle_new(DESCRIPTOR, 1), 0), void **made) \
-    VGPU_FORWARD(cublasLt##name##Destroy, vgpu_library_destroy(descriptor, DESCRIPTOR),            \
-                 void *descriptor)                                                                 \
-    VGPU_FORWARD(cublasLt##name##SetAttribute, vgpu_library_check(descriptor, DESCRIPTOR),         \
-                 void *descriptor)
+    VGPU_DESCRIPTOR(cublasLt##name##Create, cublasLt##name##Destroy, DESCRIPTOR, 1)                \
+    VGPU_SETTER(DESCRIPTOR, cublasLt##name##SetAttribute)
 
 LT_DESCRIPTOR(MatmulDesc)
 LT_DESCRIPTOR(MatmulPreference)

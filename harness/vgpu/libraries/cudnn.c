@@ -102,3 +102,25 @@ VGPU_CALL(cudnnGetTensorNdDescriptor, void *descriptor, int room, int *type, int
     }
     return VGPU_OK;
 }
+
+void dnn_describe(void *descriptor, int type, int rank, const int *sizes) {
+    int strides[DNN_DIM_MAX];
+    for (int i = MIN(rank, DNN_DIM_MAX) - 1, stride = 1; i >= 0; stride *= sizes[i--])
+        strides[i] = stride;
+    cudnnSetTensorNdDescriptor(descriptor, type, rank, sizes, strides);
+}
+
+VGPU_CALL(cudnnSetFilterNdDescriptor, void *descriptor, int type, int format, int rank,
+          const int *sizes) {
+    VGPU_ENTER(VGPU_NEEDS_NOTHING);
+    dnn_describe(descriptor, type, rank, sizes);
+    dnn_tensor_of(descriptor)->format = format;
+    return VGPU_OK;
+}
+
+VGPU_CALL(cudnnGetFilterNdDescriptor, void *descriptor, int room, int *type, int *format, int *rank,
+          int *sizes) {
+    VGPU_ENTER(VGPU_NEEDS_NOTHING);
+    *format = dnn_tensor_of(descriptor)->format;
+    return cudnnGetTensorNdDescriptor(descriptor, room, type, rank, sizes, (int[DNN_DIM_MAX]){0});
+}

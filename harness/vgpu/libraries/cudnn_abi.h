@@ -2,6 +2,8 @@
 #ifndef ALLOCRIG_VGPU_LIBRARIES_CUDNN_ABI_H
 #define ALLOCRIG_VGPU_LIBRARIES_CUDNN_ABI_H
 
+#include <stddef.h>
+
 /* Each is cuDNN's name without CUDNN_, and its value. Ours have DNN_ in front. */
 #define DNN_CONSTANTS(X)                                                                           \
     X(DIM_MAX, 8)                                                                                  \
@@ -11,7 +13,6 @@
     X(DATA_INT32, 4)                                                                               \
     X(DATA_BFLOAT16, 9)                                                                            \
     X(DATA_INT64, 10)                                                                              \
-    X(TENSOR_NHWC, 1)                                                                              \
     X(TYPE_BOOLEAN, 2)                                                                             \
     X(TYPE_INT64, 3)                                                                               \
     X(TYPE_HANDLE, 0)                                                                              \
@@ -30,7 +31,6 @@
     X(BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, 12)                                  \
     X(BACKEND_OPERATIONGRAPH_DESCRIPTOR, 15)                                                       \
     X(BACKEND_OPERATION_MATMUL_DESCRIPTOR, 19)                                                     \
-    X(ATTR_CONVOLUTION_FILTER_STRIDES, 103)                                                        \
     X(ATTR_ENGINEHEUR_OPERATION_GRAPH, 201)                                                        \
     X(ATTR_ENGINEHEUR_RESULTS, 202)                                                                \
     X(ATTR_ENGINECFG_ENGINE, 300)                                                                  \
@@ -52,12 +52,40 @@
     X(ATTR_TENSOR_DATA_TYPE, 901)                                                                  \
     X(ATTR_TENSOR_DIMENSIONS, 902)                                                                 \
     X(ATTR_TENSOR_STRIDES, 903)                                                                    \
+    X(ATTR_TENSOR_IS_VIRTUAL, 907)                                                                 \
     X(ATTR_ENGINE_OPERATION_GRAPH, 1300)                                                           \
     X(ATTR_ENGINE_GLOBAL_INDEX, 1301)                                                              \
     X(ATTR_OPERATION_MATMUL_ADESC, 1520)                                                           \
-    X(ATTR_OPERATION_MATMUL_BDESC, 1521)
+    X(ATTR_OPERATION_MATMUL_BDESC, 1521)                                                           \
+    X(ATTR_OPERATION_MATMUL_CDESC, 1522)                                                           \
+    X(RNN_RELU, 0)                                                                                 \
+    X(RNN_TANH, 1)                                                                                 \
+    X(LSTM, 2)                                                                                     \
+    X(GRU, 3)                                                                                      \
+    X(RNN_DOUBLE_BIAS, 2)                                                                          \
+    X(BIDIRECTIONAL, 1)                                                                            \
+    X(LINEAR_INPUT, 0)                                                                             \
+    X(FWD_MODE_TRAINING, 1)                                                                        \
+    X(DETERMINISTIC, 1)
+
+/* These came in cuDNN 9.13 and 9.17. */
+#define DNN_ATTENTION_CONSTANTS(X)                                                                 \
+    X(BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR, 41)                                                   \
+    X(BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR, 43)                                                   \
+    X(ATTR_OPERATION_SDPA_FWD_QDESC, 2800)                                                         \
+    X(ATTR_OPERATION_SDPA_BWD_QDESC, 2851)                                                         \
+    X(ATTR_OPERATION_SDPA_FWD_VDESC, 2802)                                                         \
+    X(ATTR_OPERATION_SDPA_BWD_VDESC, 2853)
 
 #define DNN_DEFINE(name, value) DNN_##name = (value),
-enum { DNN_CONSTANTS(DNN_DEFINE) };
+enum { DNN_CONSTANTS(DNN_DEFINE) DNN_ATTENTION_CONSTANTS(DNN_DEFINE) };
+
+/* cudnnConvolutionFwdAlgoPerf_t, and its twins for the other passes. */
+typedef struct {
+    int algorithm, status;
+    float milliseconds;
+    size_t workspace_bytes;
+    int determinism, math_type, reserved[3];
+} dnn_algorithm;
 
 #endif

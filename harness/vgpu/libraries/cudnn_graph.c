@@ -113,7 +113,7 @@ static dnn_tensor operand(const node *operation, int name) {
     return tensor;
 }
 
-static uint64_t operation_workspace(const node *operation) {
+static bool read_convolution(const node *operation, dnn_convolution *convolution) {
     static const struct {
         int type, x, w, y;
     } passes[] = {
@@ -131,23 +131,91 @@ static uint64_t operation_workspace(const node *operation) {
                                  DNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY},
     };
     for (dnn_pass pass = DNN_FORWARD; pass <= DNN_BACKWARD_FILTER; pass++) {
-        if (operation->type != passes[pass].type)
-            continue;
-        dnn_tensor x = operand(operation, passes[pass].x), w = operand(operation, passes[pass].w),
-                   y = operand(operation, passes[pass].y);
-        return dnn_convolution_workspace(pass, &x, &w, &y);
+        if (operation->type == passes[pass].type) {
+            *convolution = (dnn_convolution){pass, operand(operation, passes[pass].x),
+                                             operand(operation, passes[pass].w),
+                                             operand(operation, passes[pass].y)};
+            return true;
+        }
     }
-    return 0;
+    return false;
+}
+
+/* Each tensor is batch, heads, sequence and width. */
+static dnn_attention attention_of(const dnn_tensor *q, const dnn_tensor *v) {
+    return (dnn_attention){q->type,
+                           (uint64_t)q->sizes[0],
+                           (uint64_t)q->sizes[1],
+                           (uint64_t)v->sizes[1],
+                           (uint64_t)q->sizes[2],
+                           (uint64_t)v->sizes[2],
+                           (uint64_t)q->sizes[3],
+                           (uint64_t)v->sizes[3]};
+}
+
+static bool read_fused_attention(const node *operation, dnn_attention *attention) {
+    bool is_backward = operation->type == DNN_BACKEND_OPERATION_SDPA_BWD_DESCRIPTOR;
+    if (!is_backward && operation->type != DNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR)
+        return false;
+    dnn_tensor q = operand(operation, is_backward ? DNN_ATTR_OPERATION_SDPA_BWD_QDESC
+                                                  : DNN_ATTR_OPERATION_SDPA_FWD_QDESC);
+    dnn_tensor v = operand(operation, is_backward ? DNN_ATTR_OPERATION_SDPA_BWD_VDESC
+                                                  : DNN_ATTR_OPERATION_SDPA_FWD_VDESC);
+    *attention = attention_of(&q, &v);
+    attention->is_backward = attention->sums_in_workspace = is_backward;
+    return true;
+}
+
+static bool gives_real_floats(const node *product) {
+    const attribute *is_virtual =
+        find(child(product, DNN_ATTR_OPERATION_MATMUL_CDESC), DNN_ATTR_TENSOR_IS_VIRTUAL);
+    return !(is_virtual && is_virtual->values[0]) &&
+           operand(product, DNN_ATTR_OPERATION_MATMUL_CDESC).type == DNN_DATA_FLOAT;
+}
+
+/* cudnn_frontend also spells attention out, as two matrix products forward and five backward.
+ * The first is Q by K transposed. The second backward is P transposed by dO, which is as wide as V.
+ * Unless it is to be deterministic, it has dQ summed in floats of its own. */
+static bool read_spelled_attention(const attribute *operations, dnn_attention *attention) {
+    enum { FORWARD_PRODUCTS = 2, BACKWARD_PRODUCTS = 5 };
+    const node *products[BACKWARD_PRODUCTS];
+    int count = 0;
+    bool has_sum = false;
+    for (int64_t i = 0; i < operations->count && count < BACKWARD_PRODUCTS; i++) {
+        const node *operation = (const node *)operations->values[i];
+        if (operation->type == DNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR) {
+            products[count++] = operation;
+            has_sum |= gives_real_floats(operation);
+        }
+    }
+    if (count != FORWARD_PRODUCTS && count != BACKWARD_PRODUCTS)
+        return false;
+    dnn_tensor q = operand(products[0], DNN_ATTR_OPERATION_MATMUL_ADESC);
+    dnn_tensor k = operand(products[0], DNN_ATTR_OPERATION_MATMUL_BDESC);
+    dnn_tensor v = operand(products[1], DNN_ATTR_OPERATION_MATMUL_BDESC);
+    v.sizes[1] = k.sizes[1];
+    v.sizes[2] = k.sizes[3];
+    *attention = attention_of(&q, &v);
+    attention->is_backward = count == BACKWARD_PRODUCTS;
+    attention->is_deterministic = !has_sum;
+    return true;
 }
 
 static uint64_t graph_workspace(const node *graph) {
     const attribute *operations = need(graph, DNN_ATTR_OPERATIONGRAPH_OPS);
-    uint64_t bytes = 0;
-    for (int64_t i = 0; i < operations->count; i++)
-        bytes += operation_workspace((const node *)operations->values[i]);
-    if (!bytes)
-        vgpu_note_estimate("cuDNN's workspaces are estimated");
-    return bytes;
+    dnn_convolution convolution;
+    dnn_attention attention;
+    for (int64_t i = 0; i < operations->count; i++) {
+        const node *operation = (const node *)operations->values[i];
+        if (read_convolution(operation, &convolution))
+            return dnn_convolution_workspace(&convolution);
+        if (read_fused_attention(operation, &attention))
+            return dnn_attention_workspace(&attention);
+    }
+    if (read_spelled_attention(operations, &attention))
+        return dnn_attention_workspace(&attention);
+    vgpu_note_estimate("a cuDNN graph of an unknown kind is taken to need no workspace");
+    return 0;
 }
 
 static uint64_t configuration_workspace(const node *configuration) {

@@ -1,5 +1,6 @@
 #include "vgpu/libraries/library.h"
 
+#include "vgpu/libraries/abi.h"
 #include "vgpu/unknown_calls.h"
 
 int vgpu_library_create(void **handle, const char *kind, size_t bytes) {
@@ -37,4 +38,15 @@ int vgpu_library_get_stream(void *handle, const char *kind, vgpu_stream **stream
 int vgpu_library_launch(void *handle, const char *kind) {
     VGPU_ENTER(VGPU_NEEDS_CONTEXT);
     return vgpu_launch(((vgpu_library *)vgpu_handle_check(handle, kind))->stream);
+}
+
+uint64_t vgpu_multiprocessors(void) {
+    return (uint64_t)vgpu_machine()->card->multiprocessors;
+}
+
+#define TYPE_BYTES(name, number, bytes) [number] = (bytes),
+
+uint64_t vgpu_type_bytes(int type) {
+    static const unsigned char sizes[] = {VGPU_DATA_TYPES(TYPE_BYTES)};
+    return (size_t)type < sizeof sizes && sizes[type] ? sizes[type] : 1;
 }

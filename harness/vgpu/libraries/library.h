@@ -20,6 +20,18 @@ int vgpu_library_get_stream(void *handle, const char *kind, vgpu_stream **stream
 /* Queues a kernel on the handle's stream. */
 int vgpu_library_launch(void *handle, const char *kind);
 
+/* Of the card that the virtual GPU stands in for. */
+uint64_t vgpu_multiprocessors(void);
+/* The size of a cudaDataType. */
+uint64_t vgpu_type_bytes(int type);
+
+/* Defines the calls that make and destroy a descriptor of `bytes`. */
+#define VGPU_DESCRIPTOR(create, destroy, kind, bytes)                                              \
+    VGPU_FORWARD(create, (*made = vgpu_handle_new(kind, bytes), 0), void **made)                   \
+    VGPU_FORWARD(destroy, vgpu_library_destroy(descriptor, kind), void *descriptor)
+/* Defines a call that takes a handle or descriptor first, and sets what no size depends on. */
+#define VGPU_SETTER(kind, name) VGPU_FORWARD(name, vgpu_library_check(handle, kind), void *handle)
+
 /* Defines a routine that takes a handle of that kind first, and only computes. */
 #define VGPU_ROUTINE(kind, name) VGPU_FORWARD(name, vgpu_library_launch(handle, kind), void *handle)
 
