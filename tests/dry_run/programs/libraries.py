@@ -133,7 +133,7 @@ def case_sparse_matrices():
     torch.sparse.sampled_addmm(csr, dense, dense)
     for each in csr, bsr:
         torch.triangular_solve(dense, each)
-    return (csr @ csr)._nnz(), (csr + csr)._nnz()
+    return (csr @ csr)._nnz(), (csr + csr.clone())._nnz()
 
 
 def case_profiler():
