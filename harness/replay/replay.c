@@ -63,12 +63,18 @@ static rig_status repeat_failed_request(rig_replay *replay, const rig_event *eve
     bool fatal = (size_t)(event - trace->events.items) >= trace->summary.fatal_event;
     rig_block block;
     rig_status status = allocate(replay, event, &block, replay->foreign);
-    if (status != RIG_OK)
-        return status == RIG_OUT_OF_MEMORY && !fatal ? RIG_OK : status;
-    rig_replay_count_block(replay, event->bytes, block.bytes, fatal);
-    replay->table->free(replay->allocator, &block, origin_of(replay, event));
-    rig_replay_uncount_block(replay, event->bytes, block.bytes, fatal);
-    return RIG_OK;
+    if (status == RIG_OK) {
+        rig_usage peak = replay->outcome.peak;
+        rig_replay_count_block(replay, event->bytes, block.bytes, fatal);
+        /* Only a reading shows what this costs a native allocator, or refuses it. */
+        if (replay->gauge.on && replay->job.measured)
+            status = rig_gauge_read(replay);
+        replay->table->free(replay->allocator, &block, origin_of(replay, event));
+        rig_replay_uncount_block(replay, event->bytes, block.bytes, fatal);
+        if (status != RIG_OK)
+            replay->outcome.peak = peak;
+    }
+    return status == RIG_OUT_OF_MEMORY && !fatal ? RIG_OK : status;
 }
 
 void rig_replay_tidy(const rig_replay *replay, const rig_event *event) {

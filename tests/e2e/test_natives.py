@@ -134,3 +134,13 @@ def test_the_heap_that_a_library_maps_for_its_first_request_counts(tmp_path):
     trace = write_trace(tmp_path, blocks(1, MIB))
     result = row("run", trace, "-t", "cpu,touch:false", "-a", "mimalloc")
     assert result["peak_reserved_bytes"] >= 4 * MIB
+
+
+@pytest.mark.parametrize("target", ["cpu", "cpu,touch:false"])
+def test_a_request_that_failed_is_held_to_the_bounds_too(tmp_path, target):
+    command = ["-t", target, "-a", "glibc", "--limit", "64MiB"]
+    died = ["alloc,a,1MiB", "failed,,100MiB"]
+    assert row("run", write_trace(tmp_path, died), *command)["oom"]
+    survived = row("run", write_trace(tmp_path, [*died, "alloc,b,1MiB"]), *command)
+    assert survived["fits"]
+    assert survived["peak_reserved_bytes"] < 4 * MIB
