@@ -100,18 +100,14 @@ static bool transfer(bool writes, uint64_t offset, uint64_t bytes, char *data) {
 }
 
 void vgpu_contents_load(uint64_t offset, uint64_t bytes, void *data) {
-    uint64_t at = offset;
     EACH_PIECE(each, offset, bytes) {
         rig_extent shared = overlap(each, offset, bytes);
         char *part = (char *)data + (shared.start - offset);
-        memset(part - (shared.start - at), 0, shared.start - at);
         if (each->fill != IN_FILE)
             memset(part, each->fill, shared.end - shared.start);
         else if (!transfer(false, shared.start, shared.end - shared.start, part))
             vgpu_abort("cannot read back what was copied to the device: %m");
-        at = shared.end;
     }
-    memset((char *)data + (at - offset), 0, offset + bytes - at);
 }
 
 void vgpu_contents_forget(uint64_t offset, uint64_t bytes) {

@@ -13,7 +13,7 @@ enum { VGPU_HOLDS_KNOWN = 1, VGPU_HOLDS_GUESS = 2, VGPU_HOLDS_NOTHING = 4 };
 unsigned vgpu_contents_state(uint64_t offset, uint64_t bytes);
 /* Returns the byte that the whole stretch is known to be filled with, or -1. */
 int vgpu_contents_fill_byte(uint64_t offset, uint64_t bytes);
-/* Gives zeroes where there is nothing. */
+/* Leaves `data` as it is where there is nothing. */
 void vgpu_contents_load(uint64_t offset, uint64_t bytes, void *data);
 
 /* Keeps nothing if the disk is full, or if large copies have taken their share of it. */

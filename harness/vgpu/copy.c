@@ -49,7 +49,7 @@ static void copy_row(uint64_t to, uint64_t from, uint64_t bytes, int direction, 
     else if (to_device)
         vgpu_data_store(to, bytes, (const void *)from);
     else if (from_device)
-        vgpu_data_load(from, bytes, (void *)to);
+        vgpu_data_load(from, bytes, reads_guess ? memset((void *)to, 0, bytes) : (void *)to);
     else
         memmove((void *)to, (const void *)from, bytes);
     if (reads_guess)

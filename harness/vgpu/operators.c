@@ -8,7 +8,7 @@
 
 enum { MAX_DEPTH = 64 };
 /* What rig_vgpu_end_operator returns. */
-enum { LAUNCHED = 1, READ_GUESS = 2, CAPTURED = 4 };
+enum { LAUNCHED = 1, READ_GUESS = 2, CAPTURED = 4, NESTED = 8 };
 
 typedef struct {
     int64_t count; /* What to answer when it reads a count, or -1. */
@@ -81,7 +81,7 @@ VGPU_EXPORT(void, rig_vgpu_begin_operator, int64_t count) {
 VGPU_CALL(rig_vgpu_end_operator, void) {
     int outcome = thread.open[--thread.depth].outcome;
     thread.write_count = thread.depth ? thread.write_count : 0;
-    return outcome | (vgpu_any_capture() ? CAPTURED : 0);
+    return outcome | (vgpu_any_capture() ? CAPTURED : 0) | (thread.depth ? NESTED : 0);
 }
 
 VGPU_FORWARD(rig_vgpu_note, (vgpu_note(key, fields), 0), const char *key, const char *fields)
@@ -95,6 +95,8 @@ VGPU_FORWARD(rig_vgpu_store, (vgpu_data_store(address, bytes, data), 0), uint64_
 VGPU_FORWARD(rig_vgpu_fill, (vgpu_data_fill(address, bytes, byte), 0), uint64_t address,
              uint64_t bytes, unsigned char byte)
 VGPU_FORWARD(rig_vgpu_doubt, (vgpu_data_doubt(address, bytes), 0), uint64_t address, uint64_t bytes)
+VGPU_FORWARD(rig_vgpu_forget, (vgpu_data_forget(address, bytes), 0), uint64_t address,
+             uint64_t bytes)
 
 /* c10::reportMemoryUsageToProfiler, which PyTorch's allocators call for each block. Standing in
  * front of it is how a block that is used again loses what it held. */

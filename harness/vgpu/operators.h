@@ -1,6 +1,6 @@
 /* What the hook in a Python program knows, and a bare kernel launch does not show: where PyTorch's
  * operators begin and end. The hook sees to an operator's results, so a kernel inside one casts
- * doubt on little. scripts/python/_allocrig_dry_run/device.py is the other side. */
+ * doubt on little. scripts/python/dry_run/_allocrig_dry_run/device.py is the other side. */
 #ifndef ALLOCRIG_VGPU_OPERATORS_H
 #define ALLOCRIG_VGPU_OPERATORS_H
 

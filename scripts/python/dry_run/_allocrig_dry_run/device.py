@@ -10,7 +10,7 @@ from typing import Any, cast
 # What a stretch of memory holds. It is wholly known only if its state equals KNOWN.
 KNOWN, GUESS, NOTHING = 1, 2, 4
 # What happened inside an operator, outside those that it called.
-LAUNCHED, READ_GUESS, CAPTURED = 1, 2, 4
+LAUNCHED, READ_GUESS, CAPTURED, NESTED = 1, 2, 4, 8
 NO_COUNT = -1
 
 _library = ctypes.PyDLL("libcuda.so.1")
@@ -33,6 +33,7 @@ load = _function("load", *_STRETCH, ctypes.c_void_p)
 store = _function("store", *_STRETCH, ctypes.c_void_p)
 fill = _function("fill", *_STRETCH, ctypes.c_ubyte)
 doubt = _function("doubt", *_STRETCH)
+forget = _function("forget", *_STRETCH)
 _attach = _function("attach", result=ctypes.c_char_p)
 _note = _function("note", ctypes.c_char_p, ctypes.c_char_p)
 

@@ -2,65 +2,72 @@
 
 from __future__ import annotations
 
-import dis
 import functools
+import math
 import os
 import sys
 import threading
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import FrameType
 
 import torch
 
-from . import device
-from .values import Tensor
+from . import bytecode, device, values
+from .values import Tensor, Value
 
 # The kinds of read. Only LOGGED leaves the figures as sure as they were.
 LOGGED, SHAPE, INTEGER, COMPARED = "logged", "shape", "integer", "compared"
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _INTERNAL = (_TORCH, os.path.dirname(__file__) + os.sep)
-# What these read is only printed or saved.
-_OUTPUT_ONLY = {_TORCH + name for name in ("_tensor_str.py", "storage.py", "serialization.py")}
+# What these files read is only printed or saved.
+_OUTPUT_ONLY = (
+    *(_TORCH + name for name in ("_tensor_str.py", "serialization.py")),
+    os.path.join("safetensors", "torch.py"),
+    os.path.join("core", "arrayprint.py"),
+)
 
 
 class _Thread(threading.local):
-    read_guess = False  # Since the start of the latest call of a method that install() wraps.
-    in_method = False
+    in_method = False  # One of those that install() wraps.
+    read_guess = False  # Since the latest call of such a method began.
 
 
 _thread = _Thread()
 
 
-def note(kind: str) -> None:
-    """Notes a read at the innermost line outside PyTorch."""
+def note(kind: str, *, is_lost: bool = False) -> None:
+    """Notes a read at the innermost line outside PyTorch.
+
+    A value that is lost goes on in a form that cannot be followed, so the code is looked at.
+    """
     _thread.read_guess = True
-    frame: FrameType | None = sys._getframe()
+    frame: FrameType | None = sys._getframe(1)
     is_output = False
-    while frame and frame.f_code.co_filename.startswith(_INTERNAL):
-        is_output |= frame.f_code.co_filename in _OUTPUT_ONLY
+    while frame:
+        file = frame.f_code.co_filename
+        if file.endswith(_OUTPUT_ONLY):
+            is_output = True
+        elif not file.startswith(_INTERNAL):
+            break
         frame = frame.f_back
     if not frame:
-        device.note("read", kind, "", 0, "the backward pass")
+        device.note("read", LOGGED if is_output else kind, "", 0, "the backward pass")
         return
     code = frame.f_code
-    if kind == LOGGED and not _thread.in_method and _is_then_compared(code, frame.f_lasti):
+    if is_output:
+        kind = LOGGED
+    elif is_lost and bytecode.is_then_compared(code, frame.f_lasti):
         kind = COMPARED
-    device.note(
-        "read", LOGGED if is_output else kind, code.co_filename, frame.f_lineno, code.co_name
-    )
+    device.note("read", kind, code.co_filename, frame.f_lineno, code.co_name)
 
 
-@functools.cache
-def _is_then_compared(code: CodeType, offset: int) -> bool:
-    """`float(x)`, lists and arrays cannot be followed, but the rest of their line can be seen."""
-    next_line = min(
-        (start for start, _ in dis.findlinestarts(code) if start > offset), default=None
-    )
-    return any(
-        each.opname == "COMPARE_OP" and offset < each.offset < (next_line or sys.maxsize)
-        for each in dis.get_instructions(code)
-    )
+def note_number(tensor: Tensor) -> None:
+    """A float that no method of the tensor asked for goes into an operator, perhaps as a size."""
+    if not values.is_float(tensor):
+        note(INTEGER)
+    else:
+        note(LOGGED if _thread.in_method else COMPARED)
 
 
 class GuessedFloat(float):
@@ -69,45 +76,93 @@ class GuessedFloat(float):
     __slots__ = ()
     __hash__ = float.__hash__
 
+    def __float__(self) -> float:
+        note(LOGGED, is_lost=True)
+        return float.__float__(self)
+
     def __reduce__(self) -> tuple[type, tuple[float]]:
         return float, (float.__float__(self),)
 
 
 def _following(name: str) -> Callable[..., object]:
-    def method(*operands: object) -> object:
-        result = getattr(float, name)(*operands)
+    def method(number: float, *others: object) -> object:
+        result = getattr(float, name)(number, *others)
         if isinstance(result, float):
             return GuessedFloat(result)
-        if result is not NotImplemented:
+        # That it is finite is taken for granted.
+        is_check = any(
+            each is number or (isinstance(each, float) and math.isinf(each)) for each in others
+        )
+        if result is not NotImplemented and not is_check:
             note(COMPARED)
         return result
 
     return method
 
 
-def _watching(method: Callable[[Tensor], object]) -> Callable[[Tensor], object]:
+def _as_guess(value: Value) -> Value:
+    if isinstance(value, list):
+        return [_as_guess(each) for each in value]
+    return GuessedFloat(value) if isinstance(value, float) else _as_lost(value)
+
+
+def _as_lost(value: Value) -> Value:
+    note(LOGGED, is_lost=True)
+    return value
+
+
+def _as_array(array: Value) -> Value:
+    from .arrays import GuessedArray
+
+    return _as_lost(array).view(GuessedArray)
+
+
+def _watching(method: Callable[..., Value], hand_over: Callable[[Value], Value]) -> Value:
     @functools.wraps(method)
-    def watched(tensor: Tensor) -> object:
+    def watched(tensor: Tensor, *arguments: Value, **keywords: Value) -> Value:
         _thread.read_guess, _thread.in_method = False, True
         try:
-            value = method(tensor)
+            value = method(tensor, *arguments, **keywords)
         finally:
             _thread.in_method = False
-        if _thread.read_guess and type(value) is float:
-            return GuessedFloat(value)
-        if _thread.read_guess and tensor.is_floating_point():
-            note(COMPARED)
+        if _thread.read_guess:
+            return hand_over(value) if values.is_float(tensor) else value
+        # A list or an array is made of a tensor on the host without any operator.
+        is_plain = type(tensor) is torch.Tensor and tensor.is_cpu and values.tensors_in([tensor])
+        if values.host_holds_guesses and is_plain and not values.is_known(tensor):
+            note(LOGGED)
+            return hand_over(value)
         return value
 
     return watched
 
 
+def _estimating(function: Callable[..., Value]) -> Callable[..., Value]:
+    def ask(*arguments: Value) -> Value:
+        device.note("estimate", "the program asks how much memory is free, and may size by that")
+        return function(*arguments)
+
+    return ask
+
+
 def install() -> None:
-    arithmetic = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
-    others = ("neg", "abs", "round", "floor", "ceil", "trunc", "int", "bool")
+    arithmetic = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "divmod")
+    others = ("neg", "pos", "abs", "round", "floor", "ceil", "trunc", "int", "bool")
     comparisons = ("lt", "le", "gt", "ge", "eq", "ne")
     for name in (*arithmetic, *(f"r{each}" for each in arithmetic), *others, *comparisons):
         setattr(GuessedFloat, f"__{name}__", _following(f"__{name}__"))
-    for name in ("item", "__bool__", "__int__"):
-        setattr(torch.Tensor, name, _watching(getattr(torch.Tensor, name)))
+    for name, hand_over in (
+        ("item", _as_guess),
+        ("tolist", _as_guess),
+        ("numpy", _as_array),
+        ("__float__", _as_lost),
+        ("__complex__", _as_lost),
+    ):
+        setattr(torch.Tensor, name, _watching(getattr(torch.Tensor, name), hand_over))
     torch.serialization.add_safe_globals([float])  # For a checkpoint that holds a GuessedFloat.
+    for owner, name in (
+        (torch._C._cudart, "cudaMemGetInfo"),
+        (torch._C, "_accelerator_getMemoryInfo"),
+    ):
+        if hasattr(owner, name):
+            setattr(owner, name, _estimating(getattr(owner, name)))

@@ -1,8 +1,8 @@
-"""Works small results out on the CPU, so that a program that reads them gets true values."""
+"""The values of tensors: whether they are known, and copies of them on the host."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -11,135 +11,110 @@ from . import device
 
 Tensor = Any
 Value = Any  # Whatever an operator takes or returns.
-Keywords = dict[str, Any]
 
-# In elements. Masks and indices steer programs, and floats seldom do.
-MAX_INTEGERS = 1 << 20
-MAX_FLOATS = 1 << 14
 # What a float that was never computed reads as. Zero would break logarithms and end loops.
 PLACEHOLDER = 0.5
-
 LISTS = (list, tuple)
 
-_generator = torch.Generator().manual_seed(0)
+_KEYS = torch._C.DispatchKey
+_CPU = torch._C.DispatchKeySet(_KEYS.CPU)
+_ABOVE_KERNELS = (
+    torch._C.DispatchKeySet(_KEYS.AutogradCPU)
+    .add(_KEYS.ADInplaceOrView)
+    .add(_KEYS.AutocastCPU)
+    .add(_KEYS.Python)
+)
+
+host_holds_guesses = False  # Until then, operators on the CPU need no look.
 
 
-def on_gpu(values: Iterable[Value]) -> Iterator[Tensor]:
-    """Gives the tensors on a GPU, and not empty, among values that may be nested in lists."""
+def plain_cpu() -> Value:
+    """A context in which operators go straight to the CPU's kernels, past modes and the hooks."""
+    return torch._C._ForceDispatchKeyGuard(_CPU, _ABOVE_KERNELS)
+
+
+def tensors_in(values: Iterable[Value]) -> list[Tensor]:
+    """Gives those that are strided and not empty, among values that may be nested in lists."""
+    found = []
     for value in values:
         if isinstance(value, torch.Tensor):
-            if value.is_cuda and value.numel():
-                yield value
+            if value.numel() and value.layout is torch.strided and not value.is_nested:
+                found.append(value)
         elif isinstance(value, LISTS):
-            yield from on_gpu(value)
+            found += tensors_in(value)
+    return found
 
 
 def is_float(tensor: Tensor) -> bool:
-    return bool(tensor.dtype.is_floating_point or tensor.dtype.is_complex)
+    dtype = tensor.dtype
+    return bool(dtype.is_floating_point or dtype.is_complex)
 
 
-def _extent(tensor: Tensor) -> int:
+def extent(tensor: Tensor) -> int:
     """Counts the elements from the first to the last, with any gaps between."""
     if tensor.is_contiguous():
         return int(tensor.numel())
-    return int(
-        1
-        + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=False))
-    )
+    count = 1
+    for size, step in zip(tensor.shape, tensor.stride(), strict=True):
+        count += (size - 1) * step
+    return count
+
+
+def is_dense(tensor: Tensor) -> bool:
+    return bool(extent(tensor) == tensor.numel())
 
 
 def stretch(tensor: Tensor) -> tuple[int, int]:
-    return tensor.data_ptr(), _extent(tensor) * tensor.element_size()
+    return tensor.data_ptr(), extent(tensor) * tensor.itemsize
 
 
 def is_known(tensor: Tensor) -> bool:
-    return bool(device.state(*stretch(tensor)) == device.KNOWN)
+    if tensor.is_cuda:
+        return bool(device.state(*stretch(tensor)) == device.KNOWN)
+    return not (host_holds_guesses and hasattr(tensor.untyped_storage(), "_holds_guesses"))
 
 
-def _is_dense(tensor: Tensor) -> bool:
-    return bool(_extent(tensor) == tensor.numel())
+def mark_unknown(tensor: Tensor) -> None:
+    """Old integers stay as the best guess, and so does what lies in a tensor's gaps."""
+    global host_holds_guesses
+    if not tensor.is_cuda:
+        host_holds_guesses = tensor.untyped_storage()._holds_guesses = True
+    elif is_float(tensor) and is_dense(tensor):
+        device.forget(*stretch(tensor))
+    else:
+        device.doubt(*stretch(tensor))
 
 
-def _is_small(tensor: Tensor) -> bool:
-    limit = MAX_FLOATS if is_float(tensor) else MAX_INTEGERS
-    return tensor.numel() <= limit and _extent(tensor) <= limit
+def to_host(tensor: Tensor, *, one_element: bool = False) -> Tensor:
+    """Returns a copy with the same strides, and so the same gaps. It needs plain_cpu()."""
+    shape = [min(size, 1) for size in tensor.shape] if one_element else tensor.shape
+    count = min(tensor.numel(), 1) if one_element else extent(tensor)
+    address, size = tensor.data_ptr(), count * tensor.itemsize
+    copy = torch.empty_strided(shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
+    if device.state(address, size) & device.NOTHING:
+        copy.as_strided([count], [1]).fill_(placeholder(tensor))
+    device.load(address, size, copy.data_ptr())
+    if tensor.is_conj() or tensor.is_neg():
+        torch._C._set_conj(copy, tensor.is_conj())
+        torch._C._set_neg(copy, tensor.is_neg())
+    return copy
 
 
-def to_host(tensor: Tensor) -> Tensor:
-    """Returns a copy with the same strides, and so the same gaps."""
-    address, size = stretch(tensor)
-    flat = torch.empty(_extent(tensor), dtype=tensor.dtype, device="cpu")
-    if tensor.numel() and is_float(tensor) and device.state(address, size) == device.NOTHING:
-        flat.fill_(PLACEHOLDER)
-    elif tensor.numel():
-        device.load(address, size, flat.data_ptr())
-    return flat.as_strided(tensor.shape, tensor.stride())
+def placeholder(tensor: Tensor) -> float:
+    return PLACEHOLDER if is_float(tensor) else 0
 
 
-def _one_element(tensor: Tensor) -> Tensor:
-    return to_host(tensor.as_strided([min(size, 1) for size in tensor.shape], tensor.stride()))
+def store(output: Tensor, result: Tensor, *, known: bool) -> None:
+    """Puts values from the host into a tensor on the GPU. It needs plain_cpu()."""
+    has_gaps = not is_dense(output)
+    known = known and (not has_gaps or is_known(output))
+    if has_gaps or _layout(result) != _layout(output):
+        result = to_host(output).copy_(result)
+    address, size = stretch(output)
+    device.store(address, size, result.data_ptr())
+    if not known:
+        device.doubt(address, size)
 
 
-def _converted(value: Value, convert: Callable[[Tensor], Tensor]) -> Value:
-    if isinstance(value, LISTS):
-        return [_converted(each, convert) for each in value]
-    return convert(value) if isinstance(value, torch.Tensor) and value.is_cuda else value
-
-
-class Evaluation:
-    """One call of an operator, with its arguments copied to the host as they are now."""
-
-    def __init__(
-        self, arguments: Sequence[Any], keywords: Keywords, *, known: bool, uniform: bool = False
-    ) -> None:
-        convert = _one_element if uniform else to_host
-        self.arguments = _converted(arguments, convert)
-        self.keywords = {name: _converted(value, convert) for name, value in keywords.items()}
-        self._is_known, self._is_uniform = known, uniform
-
-    def draw_from_own_generator(self) -> None:
-        """A GPU would draw other numbers, and the CPU's own sequence must not be disturbed."""
-        self.keywords["generator"] = _generator
-        self._is_known = False
-
-    def store(self, result: Tensor, output: Tensor) -> None:
-        address, size = stretch(output)
-        known = self._is_known and (_is_dense(output) or is_known(output))
-        if self._is_uniform:
-            pattern = set(result.reshape(1).view(torch.uint8).tolist())
-            known = len(pattern) == 1
-            if known:
-                device.fill(address, size, pattern.pop())
-        elif result.shape == output.shape:
-            laid_out = to_host(output).copy_(result)
-            device.store(address, size, laid_out.data_ptr())
-        else:
-            known = False
-        if not known:
-            device.doubt(address, size)
-
-
-def plan(
-    arguments: Sequence[Any],
-    keywords: Keywords,
-    inputs: list[Tensor],
-    outputs: list[Tensor],
-    *,
-    is_elementwise: bool,
-) -> Evaluation | None:
-    """Returns how to work the outputs out, unless that is slow or would tell nothing.
-
-    Integers are worked out even from guesses, so that the program's logic stays consistent.
-    """
-    if all(map(_is_small, outputs)) and all(map(_is_small, inputs)):
-        known = all(map(is_known, inputs))
-        if known or not any(map(is_float, outputs)):
-            return Evaluation(arguments, keywords, known=known)
-    elif (
-        is_elementwise
-        and all(device.fill_byte(*stretch(each)) >= 0 for each in inputs)
-        and all(map(_is_dense, outputs))
-        and all(each.numel() == 1 for each in arguments if torch.is_tensor(each) and each.is_cpu)
-    ):
-        return Evaluation(arguments, keywords, known=True, uniform=True)
-    return None
+def _layout(tensor: Tensor) -> tuple[Value, ...]:
+    return tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
