@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._program import AnyPath, call
+from ._program import AnyPath, Error, call
 
 Option = str | int | float | os.PathLike[str] | Sequence[str] | None
 
@@ -51,10 +51,17 @@ class Report:
 class Result(dict[str, Any]):
     """A command's JSON document. `print` shows its table, and a notebook shows its report."""
 
-    def __init__(self, document: Mapping[str, Any], text: str, draw: Callable[[], Report]) -> None:
+    def __init__(
+        self, document: Mapping[str, Any], text: str, draw: Callable[[], Report] | None
+    ) -> None:
         super().__init__(document)
         self._text = text
-        self.report = draw
+        self._draw = draw
+
+    def report(self) -> Report:
+        if not self._draw:
+            raise Error("a report needs the trace: give the dry run output='run.rig'")
+        return self._draw()
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -65,7 +72,8 @@ class Result(dict[str, Any]):
         return self._text
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(self._text)}</pre>{self.report()._repr_html_()}"
+        drawn = self._draw()._repr_html_() if self._draw else ""
+        return f"<pre>{html.escape(self._text)}</pre>{drawn}"
 
 
 def run(*traces: AnyPath, allocator: str | Sequence[str] = (), **options: Option) -> Result:
@@ -81,6 +89,16 @@ def diagnose(*traces: AnyPath, **options: Option) -> Result:
 def tune(*traces: AnyPath, **options: Option) -> Result:
     """Finds the best PYTORCH_CUDA_ALLOC_CONF, and the smallest GPU that fits."""
     return _result("tune", traces, options)
+
+
+def dry_run(command: Sequence[AnyPath], **options: Option) -> Result:
+    """Runs a CUDA program on a virtual GPU, and gives the memory that it would use."""
+    return _dry_result("dry-run", command, options)
+
+
+def fit(command: Sequence[AnyPath], low: int, high: int, **options: Option) -> Result:
+    """Finds the largest number that fits in place of "{}" in the command, from low to high."""
+    return _dry_result("fit", command, {"range": f"{low}:{high}", **options})
 
 
 def report(*traces: AnyPath, allocator: str | Sequence[str] = (), **options: Option) -> Report:
@@ -108,10 +126,24 @@ def _report(cwd: str, traces: Sequence[AnyPath], options: Mapping[str, Option]) 
         return Report(page.read_text(encoding="utf-8"))
 
 
-def _result(command: str, traces: Sequence[AnyPath], options: Mapping[str, Option]) -> Result:
+def _call(
+    command: str, operands: Sequence[AnyPath], options: Mapping[str, Option]
+) -> tuple[dict[str, Any], str]:
     with tempfile.TemporaryDirectory(prefix="allocrig-") as folder:
         path = Path(folder, "result.json")
-        text = call(command, "--json", path, *_arguments(traces, options)).stdout
-        document = json.loads(path.read_bytes())
+        text = call(command, "--json", path, *_arguments(operands, options)).stdout
+        return json.loads(path.read_bytes()), text.rstrip()
+
+
+def _result(command: str, traces: Sequence[AnyPath], options: Mapping[str, Option]) -> Result:
     shared = {name: value for name, value in options.items() if name in REPORT_OPTIONS}
-    return Result(document, text.rstrip(), functools.partial(_report, os.getcwd(), traces, shared))
+    draw = functools.partial(_report, os.getcwd(), traces, shared)
+    return Result(*_call(command, traces, options), draw)
+
+
+def _dry_result(name: str, command: Sequence[AnyPath], options: Mapping[str, Option]) -> Result:
+    if isinstance(command, str):
+        raise TypeError("the command is a list of words, as for subprocess.run")
+    trace = options.get("output")
+    draw = functools.partial(_report, os.getcwd(), [str(trace)], {}) if trace else None
+    return Result(*_call(name, command, options), draw)

@@ -92,6 +92,9 @@ def _destination(path: Path) -> Path:
     try:
         with tempfile.TemporaryDirectory(prefix=".allocrig-", dir=path.parent) as folder:
             Path(folder, ".trial").write_text("op,id,bytes\nalloc,0,1\n")
+            if path.is_file():  # Its start shows whether it is of a kind that may be replaced.
+                with path.open("rb") as existing:
+                    Path(folder, path.name).write_bytes(existing.read(1 << 20))
             call("convert", ".trial", "-o", path.name, cwd=folder)
     except OSError as reason:
         raise Error(f"{path}: cannot write it: {reason.strerror}") from None

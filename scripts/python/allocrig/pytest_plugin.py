@@ -9,11 +9,12 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import pytest
 
-from . import _commands, _record
+from . import _commands, _pytest_dry_run, _record
 from ._program import call
 
 BASELINE_FOLDER = "allocrig-baselines"
@@ -31,6 +32,7 @@ class MemoryGuard:
     stacks: bool = True
     tolerance: str = "1%"
     leaks: bool = False
+    card: str | None = None
 
     @staticmethod
     def step() -> None:
@@ -39,16 +41,16 @@ class MemoryGuard:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("allocrig").addoption(
-        "--allocrig-update", action="store_true", help="store this run's memory as the baselines"
-    )
+    add = parser.getgroup("allocrig").addoption
+    add("--allocrig-update", action="store_true", help="store this run's memory as the baselines")
+    add("--allocrig-card", metavar="NAME", help="run guarded tests on a virtual GPU, such as h100")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "allocrig(device=None, stacks=True, tolerance='1%', leaks=False): options of the "
-        "allocrig_memory fixture",
+        "allocrig(device=None, stacks=True, tolerance='1%', leaks=False, card=None): "
+        "options of the allocrig_memory fixture",
     )
 
 
@@ -59,16 +61,39 @@ def allocrig_memory(
     monkeypatch: pytest.MonkeyPatch,
 ) -> MemoryGuard:
     """Records the test's tensors, and fails it if they leak or outgrow its stored baseline."""
-    trace = tmp_path_factory.mktemp("allocrig") / "test.rig"
-    folder = request.path.parent / BASELINE_FOLDER / request.path.stem
-    markers = reversed(list(request.node.iter_markers("allocrig")))
-    options = {key: value for marker in markers for key, value in marker.kwargs.items()}
-    guard = MemoryGuard(trace, folder / _file_name(request.node.nodeid), **options)
-    # The checks join the test's own call: in a teardown they would be an error after a pass.
-    update = request.config.getoption("--allocrig-update")
-    checked = functools.partial(_guarded, request.node, request.node.runtest, guard, update)
-    monkeypatch.setattr(request.node, "runtest", checked)
+    guard = _guard(request.node, tmp_path_factory.mktemp("allocrig") / "test.rig")
+    if not _pytest_dry_run.is_inside():
+        # The checks join the test's own call: in a teardown they would be an error after a pass.
+        checked = functools.partial(_guarded, request.node, request.node.runtest, guard)
+        monkeypatch.setattr(request.node, "runtest", checked)
     return guard
+
+
+@pytest.hookimpl(trylast=True)  # type: ignore[misc, unused-ignore]
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for place, item in enumerate(items):
+        is_guarded = "allocrig_memory" in getattr(item, "fixturenames", ())
+        if is_guarded and not _pytest_dry_run.is_inside() and (card := _options(item).get("card")):
+            items[place] = _pytest_dry_run.DryRunItem.from_parent(
+                item.parent,
+                name=item.name,
+                test=item,
+                card=card,
+                check=lambda trace, item=item: _check(item, _guard(item, trace)),
+            )
+
+
+def _options(item: pytest.Item) -> dict[str, Any]:
+    markers = reversed(list(item.iter_markers("allocrig")))
+    marked = {key: value for marker in markers for key, value in marker.kwargs.items()}
+    card = None if marked.get("device") == "cpu" else item.config.getoption("--allocrig-card")
+    return {"card": card, **marked}
+
+
+def _guard(item: pytest.Item, trace: Path) -> MemoryGuard:
+    options = _options(item)
+    name = _file_name(f"{item.nodeid}.{options['card']}" if options["card"] else item.nodeid)
+    return MemoryGuard(trace, item.path.parent / BASELINE_FOLDER / item.path.stem / name, **options)
 
 
 def _file_name(node_id: str) -> str:
@@ -78,11 +103,15 @@ def _file_name(node_id: str) -> str:
     return f"{name}.json"
 
 
-def _guarded(item: pytest.Item, test: Callable[[], None], guard: MemoryGuard, update: bool) -> None:
-    with _record.record(guard.trace, device=guard.device, stacks=guard.stacks) as trace:
+def _guarded(item: pytest.Item, test: Callable[[], None], guard: MemoryGuard) -> None:
+    with _record.record(guard.trace, device=guard.device, stacks=guard.stacks):
         test()
-    if getattr(item, "_excinfo", None):  # A unittest case that fails or skips raises nothing here.
-        return
+    if not getattr(item, "_excinfo", None):  # A unittest case that fails or skips raises nothing.
+        _check(item, guard)
+
+
+def _check(item: pytest.Item, guard: MemoryGuard) -> None:
+    trace, update = guard.trace, item.config.getoption("--allocrig-update")
     problem = (not guard.leaks and _leak(trace)) or _growth(trace, guard, update)
     if problem:
         pytest.fail(f"{problem}\n\nThe trace is in {trace}", pytrace=False)
