@@ -213,14 +213,58 @@ VGPU_CALL(ncclAlltoAll, uint64_t from, uint64_t to, size_t count, unsigned type,
     return VGPU_OK;
 }
 
+typedef struct broadcast {
+    struct broadcast *next;
+    uint64_t address, bytes;
+} broadcast;
+
+/* A group with a broadcast from each rank is a gather, so the others send what this one does. */
+static _Thread_local struct {
+    unsigned depth;
+    broadcast sent, *received;
+} open_group;
+
+/* A rank that has put data of its own there, and not just cleared it, holds what the root does. */
+static void receive(const broadcast *into) {
+    if (into->bytes == open_group.sent.bytes)
+        repeat(into->address, open_group.sent.address, into->bytes, 1);
+    else if (into->bytes <= sizeof(uint64_t) ||
+             vgpu_data_fill_byte(into->address, into->bytes) >= 0)
+        vgpu_data_doubt(into->address, into->bytes);
+}
+
+VGPU_CALL(ncclGroupStart, void) {
+    open_group.depth++;
+    return VGPU_OK;
+}
+
+VGPU_CALL(ncclGroupEnd, void) {
+    VGPU_ENTER(VGPU_NEEDS_NOTHING);
+    VGPU_REQUIRE(open_group.depth, "no group is open");
+    if (--open_group.depth)
+        return VGPU_OK;
+    for (broadcast *each; (each = open_group.received); free(each)) {
+        receive(each);
+        open_group.received = each->next;
+    }
+    open_group.sent.bytes = 0;
+    return VGPU_OK;
+}
+
 VGPU_CALL(ncclBroadcast, uint64_t from, uint64_t to, size_t count, unsigned type, int root,
           communicator *group, vgpu_stream *stream) {
     COLLECTIVE(group, stream);
-    if (root == group->rank)
-        repeat(to, from, bytes_of(count, type), 1);
-    else
-        vgpu_data_doubt(to, bytes_of(count, type));
-    return VGPU_OK;
+    uint64_t bytes = bytes_of(count, type);
+    ncclGroupStart();
+    if (root == group->rank) {
+        repeat(to, from, bytes, 1);
+        open_group.sent = (broadcast){NULL, from, bytes};
+    } else {
+        broadcast *added = vgpu_allocate(sizeof *added);
+        *added = (broadcast){open_group.received, to, bytes};
+        open_group.received = added;
+    }
+    return ncclGroupEnd();
 }
 
 VGPU_CALL(ncclSend, uint64_t from, size_t count, unsigned type, int peer, communicator *group,
@@ -251,8 +295,6 @@ VGPU_FORWARD(ncclCommRegister, (checked(group), *handle = buffer, 0), communicat
 VGPU_FORWARD(ncclCommDeregister, (checked(group), 0), communicator *group)
 VGPU_FORWARD(ncclRedOpCreatePreMulSum, (*operation = FIRST_OWN_OPERATION, 0), int *operation)
 VGPU_FORWARD(ncclRedOpDestroy, VGPU_OK, void)
-VGPU_FORWARD(ncclGroupStart, VGPU_OK, void)
-VGPU_FORWARD(ncclGroupEnd, VGPU_OK, void)
 
 /* These have one more parameter at the end, which only tunes the call. */
 #define SAME_AS(original, name)                                                                    \

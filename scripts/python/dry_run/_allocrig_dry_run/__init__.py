@@ -23,6 +23,12 @@ def _hide_from_dynamo(dynamo: ModuleType) -> None:
     dynamo.trace_rules.add(__name__)
 
 
+def _disable_uploads(hub: ModuleType) -> None:
+    from . import uploads
+
+    uploads.disable(hub)
+
+
 class _ImportWatcher:
     """Calls a function as soon as a module has been imported."""
 
@@ -50,5 +56,10 @@ class _ImportWatcher:
 
 
 def watch_imports() -> None:
-    for name, then in (("torch", _start), ("torch._dynamo", _hide_from_dynamo)):
+    watched = {
+        "torch": _start,
+        "torch._dynamo": _hide_from_dynamo,
+        "huggingface_hub.hf_api": _disable_uploads,
+    }
+    for name, then in watched.items():
         sys.meta_path.insert(0, _ImportWatcher(name, then))

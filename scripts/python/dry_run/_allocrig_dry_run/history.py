@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import pickle
 import sys
 import time
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -22,44 +23,55 @@ class History:
 
     def __init__(self) -> None:
         self._take = torch._C._cuda_memorySnapshot
-        self._is_kept = torch.cuda.get_allocator_backend() == "native"
-        self._starts: list[int] | None = None
+        self._record = torch._C._cuda_record_memory_history
+        self._is_kept = False
+        self._starts: list[int] | None = None  # Of the program's window, on each GPU.
         self._max_entries = 0
+        torch._C._cuda_record_memory_history_legacy = lambda *given: self._switch(
+            given[0], given[2]
+        )
+        torch._C._cuda_record_memory_history = self._request
+        torch._C._cuda_memorySnapshot = self._window
 
     def start(self) -> None:
-        if not self._is_kept:
-            return
         record = torch.cuda.memory._record_memory_history_impl
         options: dict[str, object] = {"stacks": "python", "max_entries": sys.maxsize}
         if "global_record_annotations" in inspect.signature(record).parameters:
             options["global_record_annotations"] = True  # Step marks from every thread.
-        try:
+        torch._C._cuda_record_memory_history = self._record
+        with contextlib.suppress(RuntimeError):  # Only PyTorch's caching allocator keeps one.
             record("all", **options)
-        except RuntimeError:  # The program has plugged in an allocator of its own.
-            self._is_kept = False
-            return
-        torch._C._cuda_record_memory_history = lambda *given: self._switch(given[0], given[3])
-        torch._C._cuda_record_memory_history_legacy = lambda *given: self._switch(
-            given[0], given[2]
-        )
-        torch._C._cuda_memorySnapshot = self._window
+            self._is_kept = True
+        torch._C._cuda_record_memory_history = self._request
+
+    def _request(
+        self, enabled: object, _context: object, _stacks: object, max_entries: int, *_more: object
+    ) -> None:
+        self._switch(enabled, max_entries if enabled != "state" else 0)
 
     def _switch(self, enabled: object, max_entries: int) -> None:
-        self._max_entries = max(max_entries, 1) if enabled != "state" else 0
+        self._max_entries = max_entries
         if not enabled:
             self._starts = None
         elif self._starts is None:
-            self._starts = [len(entries) for entries in self._whole()["device_traces"]]
+            so_far = self._whole()["device_traces"] if self._is_kept else ()
+            self._starts = [len(entries) for entries in so_far]
 
     def _whole(self) -> Snapshot:
         parameters = () if torch.__version__ < "2.8" else (None,)
-        snapshot: Snapshot = self._take(*parameters)
-        return snapshot
+        # A snapshot looks there for the lines of compiled code, and importing it takes a second.
+        names = vars(torch)
+        names.setdefault("_inductor", None)
+        try:
+            return cast(Snapshot, self._take(*parameters))
+        finally:
+            if names["_inductor"] is None:
+                del names["_inductor"]
 
     def _window(self, *arguments: object) -> Snapshot:
         snapshot: Snapshot = self._take(*arguments)
         for number, entries in enumerate(snapshot["device_traces"]):
-            first = self._starts[number] if self._starts else len(entries)
+            first = len(entries) if self._starts is None else sum(self._starts[number : number + 1])
             del entries[: max(first, len(entries) - self._max_entries)]
         return _without_own_frames(snapshot)
 

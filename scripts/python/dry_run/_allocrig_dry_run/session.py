@@ -14,7 +14,8 @@ from typing import NoReturn
 
 import torch
 
-from . import device
+from . import device, ranks
+from .history import History
 
 STEPS_VARIABLE = "ALLOCRIG_DRY_RUN_STEPS"
 OLDEST_RELEASE = "2.4"
@@ -30,19 +31,16 @@ def start() -> None:
         device.note("error", f"it needs PyTorch {OLDEST_RELEASE} or later, not {torch.__version__}")
         _exit_at_once(1)
     else:
-        from . import ranks
-
+        history = History()
         ranks.install()
-        torch.cuda._lazy_call(lambda: _Session().begin())
+        torch.cuda._lazy_call(lambda: _Session(history).begin())
 
 
 class _Session:
-    def __init__(self) -> None:
-        from . import history
-
+    def __init__(self, history: History) -> None:
         self._path = device.attach()
         self._process: int | None = os.getpid()
-        self._history = history.History()
+        self._history = history
         self._step_limit = int(os.environ.get(STEPS_VARIABLE, "0"))
         self._steps: collections.Counter[int] = collections.Counter()
 
