@@ -17,6 +17,7 @@ install(TARGETS allocrig_vgpu LIBRARY DESTINATION lib/allocrig/vgpu)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/python/dry_run
      ${PROJECT_BINARY_DIR}/share/allocrig/dry_run SYMBOLIC)
 install(DIRECTORY scripts/python/dry_run DESTINATION share/allocrig PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY workloads/reports DESTINATION share/allocrig/workloads PATTERN __pycache__ EXCLUDE)
 
 find_path(CUDA_HEADER_DIR cuda.h PATHS /usr/local/cuda ENV CUDA_HOME PATH_SUFFIXES include)
 if(ALLOCRIG_TESTS AND CUDA_HEADER_DIR)

@@ -98,7 +98,10 @@ static void judge(rig_dry_run_result *result, const rig_dry_run_setup *setup) {
             (use->cut_short || (result->status && !use->stopped)) && !use->out_of_memory;
         use->crowded = is_crowded(use, uses, setup->total_bytes);
         use->certainty = certainty_of(use);
-        use->trace->recording.ends_early = use->cut_short;
+        rig_recording *recording = &use->trace->recording;
+        recording->dry_run = true;
+        recording->ends_early = use->cut_short;
+        recording->may_diverge = use->certainty == RIG_UNSURE && !use->cut_short;
     }
 }
 

@@ -45,7 +45,8 @@ static bool doubt_fit(const rig_job *job, rig_evaluation *evaluation, GError **e
     const rig_trace *trace = job->trace;
     bool unbounded =
         job->target->driver->simulated && rig_bounds_bytes(&job->bounds) == RIG_UNLIMITED;
-    if (trace->recording.ends_early && !unbounded && evaluation->fit == RIG_FITS)
+    if (rig_history_may_lack_requests(&trace->recording) && !unbounded &&
+        evaluation->fit == RIG_FITS)
         evaluation->fit = RIG_FIT_UNKNOWN;
     if (trace->summary.fatal_event == RIG_NO_EVENT || evaluation->fit != RIG_FITS)
         return true;

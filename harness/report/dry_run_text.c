@@ -63,7 +63,7 @@ static void describe_grounds(const rig_dry_run_setup *setup, const rig_gpu_use *
         g_string_append_printf(
             text,
             "It was stopped after %s optimizer step%s. Later phases, such as evaluation or a "
-            "longer batch, were not seen; --steps all runs to the end.\n",
+            "longer batch,\nwere not seen; --steps all runs to the end.\n",
             rig_count_text(setup->steps).text, setup->steps == 1 ? "" : "s");
     for (unsigned i = 0; i < use->estimates->len; i++)
         g_string_append_printf(text, "Estimate: %s.\n", (const char *)use->estimates->pdata[i]);

@@ -67,6 +67,8 @@ void rig_json_add_recorded_oom(cJSON *row, const rig_trace *trace) {
 void rig_json_add_recording_facts(cJSON *row, const rig_trace *trace) {
     rig_json_add_text(row, "program", trace->recording.program);
     cJSON_AddBoolToObject(row, "ends_early", trace->recording.ends_early);
+    cJSON_AddBoolToObject(row, "dry_run", trace->recording.dry_run);
+    cJSON_AddBoolToObject(row, "may_diverge", trace->recording.may_diverge);
 }
 
 cJSON *rig_add_run_row(cJSON *document, const rig_job *job, const rig_evaluation *evaluation) {

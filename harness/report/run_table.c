@@ -11,6 +11,8 @@ void rig_describe_trace_name(const rig_trace *trace, GString *text) {
         g_string_append_printf(text, ", device %d", trace->device);
     else if (trace->device < 0)
         g_string_append(text, ", host");
+    if (trace->recording.dry_run)
+        g_string_append(text, " (dry run)");
 }
 
 void rig_describe_stack(const rig_trace *trace, size_t event, const char *indent, GString *text) {
@@ -93,14 +95,14 @@ static void note_bounds(const rig_bounds *bounds, GString *text) {
     }
 }
 
-static void note_doubts(const rig_bounds *bounds, bool ends_early,
+static void note_doubts(const rig_bounds *bounds, bool may_lack_requests,
                         const rig_evaluation *evaluations, size_t count, GString *text) {
     uint64_t control_bytes = RIG_UNKNOWN;
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
         control_bytes = MIN(control_bytes, evaluations[i].empty_start_reserved_bytes);
         doubtful |= evaluations[i].fit == RIG_FIT_UNKNOWN &&
-                    evaluations[i].ending.kind == RIG_FINISHED && !ends_early;
+                    evaluations[i].ending.kind == RIG_FINISHED && !may_lack_requests;
     }
     if (control_bytes != RIG_UNKNOWN)
         g_string_append_printf(
@@ -129,8 +131,12 @@ static void add_notes(const rig_job *jobs, const rig_evaluation *evaluations, si
     if (trace->recording.ends_early)
         g_string_append(text, "  The recording ends early: it was cut short, so what the program "
                               "needed later is unknown.\n");
+    if (trace->recording.may_diverge)
+        g_string_append(text, "  The program read values that the dry run never computed, so on a "
+                              "GPU it may ask for more.\n");
     note_bounds(&jobs[0].bounds, text);
-    note_doubts(&jobs[0].bounds, trace->recording.ends_early, evaluations, count, text);
+    note_doubts(&jobs[0].bounds, rig_history_may_lack_requests(&trace->recording), evaluations,
+                count, text);
     if (trace->recording.flushes_guessed)
         g_string_append(text, "  The file has no stacks, so which releases were the program's "
                               "empty_cache() is a guess.\n");

@@ -55,6 +55,8 @@ static char *saving_headline(const rig_tuning *tuning) {
 static const char *history_fault(const rig_tuning *tuning) {
     for (size_t i = 0; i < tuning->trace_count; i++) {
         const rig_recording *recording = &tuning->traces[i]->recording;
+        if (recording->may_diverge)
+            return "is of a dry run that may have gone another way";
         if (tuning->best->figures[i].evaluation.fit != RIG_FITS &&
             !rig_history_is_complete(recording))
             return recording->ends_early ? "ends too early" : "starts too late";

@@ -92,6 +92,8 @@ typedef struct {
     bool flushes_guessed;     /* Nothing told the program's flushes from the allocator's. */
     bool starts_late;         /* Sealing sets it if there are inherited blocks or segments. */
     bool ends_early;          /* The program went on, or may have, after the last event. */
+    bool dry_run;             /* It was made on the virtual GPU, and so is simulated. */
+    bool may_diverge;         /* With real values, the program may have made other requests. */
 } rig_recording;
 
 /* What sealing works out. */
@@ -142,6 +144,11 @@ bool rig_trace_seal(rig_trace *trace, GError **error);
 
 static inline bool rig_history_is_complete(const rig_recording *recording) {
     return !recording->state_only && !recording->starts_late && !recording->ends_early;
+}
+
+/* Says whether the program may need more than the events show, so that no fit can be promised. */
+static inline bool rig_history_may_lack_requests(const rig_recording *recording) {
+    return recording->ends_early || recording->may_diverge;
 }
 
 static inline uint32_t rig_trace_stack(const rig_trace *trace, size_t event) {

@@ -25,9 +25,8 @@ const vgpu_settings *vgpu_machine(void) {
     if (settings.card)
         return &settings;
     const char *name = getenv(RIG_VGPU_CARD);
-    const rig_card *card = name ? rig_card_find(name) : rig_cards;
-    if (!card)
-        vgpu_abort("%s: there is no card '%s'", RIG_VGPU_CARD, name);
+    const rig_card *named = name ? rig_card_find(name) : NULL;
+    const rig_card *card = named ? named : rig_cards;
     const char *folder = getenv(RIG_VGPU_FOLDER);
     settings = (vgpu_settings){
         .card = card,
@@ -38,6 +37,8 @@ const vgpu_settings *vgpu_machine(void) {
         .pedantic = number_setting(RIG_VGPU_PEDANTIC, false),
         .folder = folder ? strdup(folder) : NULL,
     };
+    if (name && !named)
+        vgpu_abort("%s: there is no card '%s'", RIG_VGPU_CARD, name);
     return &settings;
 }
 
@@ -50,7 +51,7 @@ void vgpu_abort(const char *format, ...) {
     va_end(arguments);
     fprintf(stderr, "virtual GPU: %s\n", text);
     static bool is_aborting;
-    if (settings.card && !is_aborting) {
+    if (!is_aborting) {
         is_aborting = true;
         vgpu_note("error", text);
     }

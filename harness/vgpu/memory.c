@@ -21,12 +21,14 @@ static uint64_t free_bytes_of(const vgpu_device *device) {
 bool vgpu_charge(vgpu_device *device, uint64_t bytes) {
     if (bytes > free_bytes_of(device)) {
         vgpu_log("failed", device, 0, MIN(bytes, RIG_MAX_BYTES));
+        vgpu_log_fact(device, "failure_reserved_bytes", device->used_bytes);
+        vgpu_log_fact(device, "failure_device_free_bytes", free_bytes_of(device));
         return false;
     }
     device->used_bytes += bytes;
     if (device->used_bytes > device->peak_used_bytes) {
         device->peak_used_bytes = device->used_bytes;
-        vgpu_log_peak(device);
+        vgpu_log_fact(device, "peak_reserved_bytes", device->used_bytes);
     }
     return true;
 }

@@ -99,10 +99,9 @@ void vgpu_log(const char *op, const vgpu_device *device, uint64_t id, uint64_t b
     log_line(line);
 }
 
-void vgpu_log_peak(const vgpu_device *device) {
+void vgpu_log_fact(const vgpu_device *device, const char *name, uint64_t value) {
     char line[128];
-    snprintf(line, sizeof line, "set,peak_reserved_bytes,,%d,%" PRIu64 ",\n", device->number,
-             device->peak_used_bytes);
+    snprintf(line, sizeof line, "set,%s,,%d,%" PRIu64 ",\n", name, device->number, value);
     if (vgpu_machine()->folder)
         log_line(line);
 }

@@ -19,7 +19,8 @@ void vgpu_note_read(void);
 
 /* `op` is one of plain CSV's. */
 void vgpu_log(const char *op, const vgpu_device *device, uint64_t id, uint64_t bytes);
-void vgpu_log_peak(const vgpu_device *device);
+/* Sets one of plain CSV's facts. */
+void vgpu_log_fact(const vgpu_device *device, const char *name, uint64_t value);
 /* Stacks are slow to take, and useless where PyTorch keeps better ones. */
 void vgpu_log_without_stacks(void);
 

@@ -232,6 +232,9 @@ VGPU_CALL(cuGetExportTable, void) {
     enum { FRAMES = 32 };
     vgpu_caller callers[FRAMES];
     size_t count = vgpu_callers(callers, FRAMES);
+    /* The compiler of PyTorch's run-time kernels asks for the driver's cache, and does without. */
+    if (count && strncmp(callers[0].file, "libnvrtc", strlen("libnvrtc")) == 0)
+        return VGPU_NOT_SUPPORTED;
     size_t outermost = 0;
     while (outermost + 1 < count && is_replaced_library(callers[outermost + 1].file))
         outermost++;

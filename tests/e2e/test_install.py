@@ -27,7 +27,9 @@ def installed_from_a_deb(folder):
 @pytest.mark.parametrize("install", [installed_by_cmake, installed_from_a_deb])
 def test_an_installed_copy_finds_its_files(install, tmp_path):
     prefix = install(tmp_path)
-    assert not [path for path in prefix.rglob("*") if path.is_symlink() or "libcuda" in path.name]
+    assert not [path for path in prefix.rglob("*") if path.is_symlink()]
+    # Off the loader's path, so that it never passes for a real driver.
+    assert list(prefix.rglob("libcuda*")) == [prefix / "lib/allocrig/vgpu/libcuda.so.1"]
     command = prefix / "bin" / "allocrig"
     (row,) = json.loads(output(command, "run", "scoped_temp", "-a", "torch", "--json", "-"))[
         "results"

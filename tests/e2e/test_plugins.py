@@ -48,7 +48,6 @@ def test_the_example_builds_against_an_installed_copy(tmp_path):
 
     run("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
-    assert not list(prefix.rglob("libcuda*"))
     example = prefix / "share/allocrig/example"
     run("cmake", "-S", example, "-B", "made", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "made")

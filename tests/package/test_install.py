@@ -81,7 +81,7 @@ def check_libraries_and_notices(wheel, folder):
     package = folder / "allocrig"
     assert (package / "py.typed").exists()
     bundled = {path.name for path in (folder / "allocrig.libs").iterdir()}
-    for binary in [package / "bin" / "allocrig", *package.glob("lib/allocrig/*.so")]:
+    for binary in [package / "bin" / "allocrig", *package.glob("lib/allocrig/**/*.so*")]:
         needed = set(re.findall(r"NEEDED +(\S+)", output("objdump", "-p", binary, cwd=folder)))
         assert all(SYSTEM_LIBRARIES.match(name) for name in needed - bundled), binary
 
@@ -97,6 +97,10 @@ def test_the_wheel_is_complete_and_runs_the_main_job(tmp_path):
     check_libraries_and_notices(wheel, tmp_path / "unpacked")
     tools = install(tmp_path, wheel, "pytest")
     check_main_job(tools, tmp_path)
+    pytorch = Path(os.environ.get("ALLOCRIG_PYTORCH", ROOT / "build" / "pytorch"))
+    (script,) = tools.parent.rglob("large_cpu_tensor.py")
+    dry_run = [tools / "allocrig", "dry-run", "--", pytorch / "newest" / "bin" / "python", script]
+    assert "9.94 GiB" in output(*dry_run, cwd=tmp_path)
     (tmp_path / "test_model.py").write_text(SUITE)
     report = output(tools / "python", "-m", "pytest", "test_model.py", cwd=tmp_path, status=1)
     assert "The test leaks memory" in report

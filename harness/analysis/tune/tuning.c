@@ -77,7 +77,8 @@ static bool measure_candidate(void *context, size_t index, GError **error) {
     }
     figures->lucky =
         figures->evaluation.fit != RIG_DOES_NOT_FIT && is_below_smallest(tuning, trace, figures);
-    bool rest_unknown = job.trace->recording.ends_early && figures->evaluation.fit == RIG_FITS &&
+    bool rest_unknown = rig_history_may_lack_requests(&job.trace->recording) &&
+                        figures->evaluation.fit == RIG_FITS &&
                         rig_bounds_bytes(&job.bounds) != RIG_UNLIMITED;
     if (figures->lucky || rest_unknown)
         figures->evaluation.fit = RIG_FIT_UNKNOWN;

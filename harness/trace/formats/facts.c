@@ -28,6 +28,8 @@ static const fact facts[] = {
     {"flushes_guessed", FLAG, RECORDED(flushes_guessed)},
     {"starts_late", FLAG, RECORDED(starts_late)},
     {"ends_early", FLAG, RECORDED(ends_early)},
+    {"dry_run", FLAG, RECORDED(dry_run)},
+    {"may_diverge", FLAG, RECORDED(may_diverge)},
 };
 
 static char *text_of(const rig_trace *trace, const fact *which) {

@@ -14,7 +14,7 @@ programs["gpt2_started_late"] = functools.partial(programs["gpt2_started_late"],
 
 
 def run(row):
-    torch.cuda.memory._set_allocator_settings(row["conf"])
+    torch._C._accelerator_setAllocatorSettings(row["conf"])
     if row["limit_bytes"]:
         total = torch.cuda.get_device_properties(0).total_memory
         # Half a byte more keeps the product from being rounded down.
