@@ -120,6 +120,38 @@ def test_a_page_keeps_its_data_and_its_cost_until_its_last_mapping_goes():
     assert results("dry-run", *program(body))[0]["certainty"] == "exact"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_random_copies_and_fills_come_back_as_in_host_memory(seed):
+    body = f"""
+        import random
+        draw, size = random.Random({seed}), 2 * PAGE
+        pages = make("cuMemAddressReserve", size, 0, 0, 0)
+        for offset in (0, PAGE):
+            call("cuMemMap", pages + offset, PAGE, 0, page(), 0)
+        call("cuMemSetAccess", pages, size, (c_int * 3)(1, 0, 3), 1)
+        buffers = [(start, bytearray(size)) for start in (pages, make("cudaMalloc", size))]
+        for start, _ in buffers:
+            call("cudaMemset", start, 0, size)
+        for _ in range(300):
+            (start, model), (other_start, other) = draw.sample(buffers, 2)
+            length = draw.randrange(1, 2 ** draw.randrange(1, 22))
+            to, source = (draw.randrange(size - length) for _ in range(2))
+            if (kind := draw.randrange(3)) == 0:
+                model[to : to + length] = data = draw.randbytes(length)
+                call("cudaMemcpy", start + to, data, length, 4)
+            elif kind == 1:
+                model[to : to + length] = bytes([byte := draw.randrange(256)]) * length
+                call("cudaMemset", start + to, byte, length)
+            else:
+                model[to : to + length] = other[source : source + length]
+                call("cudaMemcpy", start + to, other_start + source, length, 4)
+            back = ctypes.create_string_buffer(length)
+            call("cudaMemcpy", back, start + source, length, 4)
+            assert back.raw == model[source : source + length]
+    """
+    assert results("dry-run", *program(body))[0]["certainty"] == "exact"
+
+
 @pytest.mark.parametrize(("choice", "can"), [("yes", 1), ("no", 0)])
 def test_peer_access(choice, can):
     body = f"""

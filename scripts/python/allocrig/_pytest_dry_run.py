@@ -37,7 +37,8 @@ class DryRunItem(pytest.Item):  # type: ignore[misc, unused-ignore]
         return iter(())
 
     def reportinfo(self) -> tuple[os.PathLike[str] | str, int | None, str]:
-        return self._test.reportinfo()
+        path, line, name = self._test.reportinfo()
+        return path, line, name
 
     def runtest(self) -> None:
         folder = Path(tempfile.mkdtemp(prefix="allocrig-"))

@@ -31,7 +31,7 @@ def _create_groups_without_splitting() -> None:
     ) -> object:
         members = dist.get_process_group_ranks(parent_pg or dist.group.WORLD)
         parts = [[members[place] for place in places] for places in split_ranks]
-        (own,) = [part for part in parts if dist.get_rank() in part] or [None]
+        own = next((part for part in parts if dist.get_rank() in part), None)
         return own and dist.new_group(own, use_local_synchronization=True)
 
     dist.distributed_c10d._get_split_source = lambda *_arguments: None
