@@ -76,7 +76,7 @@ static void *own_function(const char *name) {
 static bool is_replaced_library(const char *path) {
     static const char *const prefixes[] = {"libcudart.", "libcublas", "libcudnn",    "libcufft",
                                            "libcufile",  "libcurand", "libcusolver", "libcusparse",
-                                           "libnccl",    "libnvshmem"};
+                                           "libcupti",   "libnccl",   "libnvshmem"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
         if (strncmp(basename(path), prefixes[i], strlen(prefixes[i])) == 0)
             return true;
