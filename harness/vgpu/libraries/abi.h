@@ -16,6 +16,7 @@
 
 #define VGPU_LIBRARY_CONSTANTS(ROW)                                                                \
     ROW(VGPU_BLAS_HOST_POINTERS, CUBLAS_POINTER_MODE_HOST, 0)                                      \
+    ROW(VGPU_BLAS_NO_MEMORY, CUBLAS_STATUS_ALLOC_FAILED, 3)                                        \
     ROW(VGPU_BLAS_HEURISTIC_BYTES, sizeof(cublasLtMatmulHeuristicResult_t), 96)                    \
     ROW(VGPU_SPARSE_HOST_POINTERS, CUSPARSE_POINTER_MODE_HOST, 0)
 

@@ -1,8 +1,10 @@
-/* cuBLAS and cuBLASLt. PyTorch gives them their workspace, so they need no guess at its size. */
+/* cuBLAS and cuBLASLt. PyTorch gives them their workspace, so it needs no guess at its size. */
 #include "vgpu/copy.h"
 #include "vgpu/libraries/abi.h"
 #include "vgpu/libraries/library.h"
+#include "vgpu/memory.h"
 #include "vgpu/operators.h"
+#include "vgpu/report.h"
 #include "vgpu/unknown_calls.h"
 
 #define HANDLE "cuBLAS handle"
@@ -11,6 +13,8 @@
 typedef struct {
     vgpu_library library;
     int math_mode, pointer_mode;
+    bool is_given_workspace;
+    vgpu_device *charged; /* For a workspace of its own, or NULL. */
 } cublas;
 
 static cublas *checked(void *handle) {
@@ -25,10 +29,43 @@ VGPU_CALL(cublasLtCreate, void **handle) {
     return cublasCreate_v2(handle);
 }
 
-VGPU_FORWARD(cublasDestroy_v2, vgpu_library_destroy(handle, HANDLE), void *handle)
-VGPU_FORWARD(cublasLtDestroy, vgpu_library_destroy(handle, HANDLE), void *handle)
-VGPU_FORWARD(cublasSetStream_v2, vgpu_library_set_stream(handle, HANDLE, stream), void *handle,
-             vgpu_stream *stream)
+/* What NVIDIA recommends for the card. */
+static uint64_t own_workspace_bytes(void) {
+    enum { HOPPER = 9 };
+    return (vgpu_machine()->card->major >= HOPPER ? 32 : 4) * RIG_MIB;
+}
+
+static int launch(void *handle) {
+    VGPU_ENTER(VGPU_NEEDS_CONTEXT);
+    cublas *own = checked(handle);
+    if (!own->is_given_workspace && !own->charged) {
+        vgpu_note_estimate("cuBLAS was given no workspace, and the size of its own is estimated");
+        if (!vgpu_charge(vgpu_current(), own_workspace_bytes()))
+            return VGPU_BLAS_NO_MEMORY;
+        own->charged = vgpu_current();
+        vgpu_log("outside", own->charged, (uint64_t)own, own_workspace_bytes());
+    }
+    return vgpu_launch(own->library.stream);
+}
+
+VGPU_CALL(cublasDestroy_v2, void *handle) {
+    VGPU_ENTER(VGPU_NEEDS_NOTHING);
+    vgpu_device *charged = handle ? checked(handle)->charged : NULL;
+    if (charged) {
+        vgpu_refund(charged, own_workspace_bytes());
+        vgpu_log("outside_free", charged, (uint64_t)handle, 0);
+    }
+    return vgpu_library_destroy(handle, HANDLE);
+}
+
+/* As documented, this takes back the workspace that was given. */
+VGPU_CALL(cublasSetStream_v2, void *handle, vgpu_stream *stream) {
+    VGPU_ENTER(VGPU_NEEDS_NOTHING);
+    checked(handle)->is_given_workspace = false;
+    return vgpu_library_set_stream(handle, HANDLE, stream);
+}
+
+VGPU_FORWARD(cublasLtDestroy, cublasDestroy_v2(handle), void *handle)
 VGPU_FORWARD(cublasGetStream_v2, vgpu_library_get_stream(handle, HANDLE, stream), void *handle,
              vgpu_stream **stream)
 VGPU_FORWARD(cublasSetMathMode, (checked(handle)->math_mode = mode, 0), void *handle, int mode)
@@ -37,10 +74,10 @@ VGPU_FORWARD(cublasSetPointerMode_v2, (checked(handle)->pointer_mode = mode, 0),
              int mode)
 VGPU_FORWARD(cublasGetPointerMode_v2, (*mode = checked(handle)->pointer_mode, 0), void *handle,
              int *mode)
-VGPU_SETTER(HANDLE, cublasSetWorkspace_v2)
+VGPU_FORWARD(cublasSetWorkspace_v2, (checked(handle)->is_given_workspace = true, 0), void *handle)
 VGPU_SETTER(HANDLE, cublasSetSmCountTarget)
 
-#define ROUTINE(name) VGPU_ROUTINE(HANDLE, cublas##name)
+#define ROUTINE(name) VGPU_FORWARD(cublas##name, launch(handle), void *handle)
 #define REAL(name) ROUTINE(S##name) ROUTINE(D##name)
 #define COMPLEX(name) ROUTINE(C##name) ROUTINE(Z##name)
 #define ANY_TYPE(name) REAL(name) COMPLEX(name)
@@ -88,7 +125,7 @@ ROUTINE(GemmStridedBatchedEx)
 
 /* A result that goes to the host was never computed, so it counts as read. */
 static int reduce(void *handle, void *result, uint64_t bytes) {
-    int status = vgpu_library_launch(handle, HANDLE);
+    int status = launch(handle);
     if (!status && checked(handle)->pointer_mode == VGPU_BLAS_HOST_POINTERS) {
         memset(result, 0, bytes);
         vgpu_guess_was_read(result, bytes);
@@ -132,8 +169,8 @@ VGPU_FORWARD(cublasDotEx, reduce(handle, result, vgpu_type_bytes(type)), void *h
 
 /* `info` is on the host, and says only whether the arguments were valid. */
 #define SOLVER(name, ...)                                                                          \
-    VGPU_FORWARD(cublas##name##Batched, (*info = 0, vgpu_library_launch(handle, HANDLE)),          \
-                 void *handle, __VA_ARGS__, int *info)
+    VGPU_FORWARD(cublas##name##Batched, (*info = 0, launch(handle)), void *handle, __VA_ARGS__,    \
+                 int *info)
 #define SOLVERS(type)                                                                              \
     SOLVER(type##geqrf, int m, int n, void *a, int lda, void *tau)                                 \
     SOLVER(type##getrs, int transpose, int n, int sides, void *a, int lda, void *pivots, void *b,  \

@@ -6,6 +6,7 @@ enum {
     VECTOR_BYTES = 16,           /* Tensor cores load this much at once. */
     TILE_ELEMENTS = 128 * 128,   /* Of a result, that one block works on. */
     POSITIONS_PER_SLICE = 10000, /* Of the sum that gives a filter's gradient. */
+    SHORT_SUM = 256,             /* Terms. */
     SCHEDULER_BYTES = 256
 };
 
@@ -22,11 +23,12 @@ static bool is_channels_last(const dnn_tensor *tensor) {
     return tensor->strides[1] == 1 && size(tensor, 1) > 1;
 }
 
-/* Kernels want the channels innermost and, unless they are in groups, in whole vectors. */
+/* Kernels for 16 bits want the channels in whole vectors, unless those are in groups. */
 static uint64_t padded(const dnn_convolution *convolution, uint64_t channels) {
     bool has_groups = size(&convolution->x, 1) != size(&convolution->w, 1);
-    return has_groups ? channels
-                      : roundup(channels, VECTOR_BYTES / dnn_element_bytes(convolution->x.type));
+    uint64_t bytes = dnn_element_bytes(convolution->x.type);
+    return has_groups || bytes >= sizeof(float) ? channels
+                                                : roundup(channels, VECTOR_BYTES / bytes);
 }
 
 static uint64_t filter_elements(const dnn_convolution *convolution) {
@@ -40,11 +42,19 @@ static uint64_t copy_elements(const dnn_convolution *convolution, const dnn_tens
     return is_usable ? 0 : size(images, 0) * channels * plane(images);
 }
 
-/* The copies of whatever is not as the kernels want it. */
+/* A short sum in floats costs less than a copy of its result would, so that is written in place. */
+static bool writes_in_place(const dnn_convolution *convolution) {
+    const dnn_tensor *w = &convolution->w;
+    return convolution->pass == DNN_FORWARD && w->type == DNN_DATA_FLOAT && plane(w) == 1 &&
+           size(w, 1) <= SHORT_SUM;
+}
+
+/* The copies of whatever is not padded, or has not its channels innermost. */
 static uint64_t copies_bytes(const dnn_convolution *convolution) {
     const dnn_tensor *w = &convolution->w;
-    uint64_t elements =
-        copy_elements(convolution, &convolution->x) + copy_elements(convolution, &convolution->y);
+    uint64_t elements = copy_elements(convolution, &convolution->x);
+    if (!writes_in_place(convolution))
+        elements += copy_elements(convolution, &convolution->y);
     if (filter_elements(convolution) != dnn_elements(w) ||
         (plane(w) > 1 && !is_channels_last(&convolution->x)))
         elements += filter_elements(convolution);
@@ -61,19 +71,19 @@ static uint64_t slices_bytes(const dnn_convolution *convolution) {
 }
 
 /* A 1x1 filter at stride 1 is a matrix product for each image, if the rows are aligned. */
-static bool is_matrix_product(const dnn_convolution *convolution, uint64_t alignment) {
+static bool is_matrix_product(const dnn_convolution *convolution) {
     const dnn_tensor *x = &convolution->x;
     return plane(&convolution->w) == 1 && plane(x) == plane(&convolution->y) &&
-           !is_channels_last(x) && plane(x) * dnn_element_bytes(x->type) % alignment == 0;
+           !is_channels_last(x) && plane(x) * dnn_element_bytes(x->type) % VECTOR_BYTES == 0;
 }
 
 uint64_t dnn_convolution_workspace(const dnn_convolution *convolution) {
     vgpu_note_estimate("cuDNN's workspaces for convolutions follow a rule drawn from one H100");
     if (convolution->pass != DNN_BACKWARD_FILTER)
-        return is_matrix_product(convolution, VECTOR_BYTES / 2) ? 0 : copies_bytes(convolution);
+        return is_matrix_product(convolution) ? 0 : copies_bytes(convolution);
     uint64_t bytes = copies_bytes(convolution) + slices_bytes(convolution);
     uint64_t per_image = size(&convolution->x, 0) * dnn_elements(&convolution->w) * sizeof(float);
-    return is_matrix_product(convolution, VECTOR_BYTES) ? MIN(per_image, bytes) : bytes;
+    return is_matrix_product(convolution) ? MIN(per_image, bytes) : bytes;
 }
 
 uint64_t dnn_attention_workspace(const dnn_attention *attention) {

@@ -1,4 +1,5 @@
 /* CUPTI, so that a profiler runs. No kernel does, so there is never a record or a callback. */
+#include "vgpu/unknown_calls.h"
 #include "vgpu/vgpu.h"
 
 #define ACCEPTED(name) VGPU_FORWARD(cupti##name, VGPU_OK, void)
@@ -17,6 +18,13 @@ ACCEPTED(EnableCallback)
 ACCEPTED(EnableDomain)
 ACCEPTED(Finalize)
 ACCEPTED(Unsubscribe)
+
+/* The real call starts the driver. The libraries of CUDA 12 and 13 are numbered differently. */
+VGPU_CALL(cuptiGetVersion, uint32_t *version) {
+    enum { OF_CUDA_12_8 = 26, OF_CUDA_13_0 = 130001 };
+    *version = vgpu_real_function("libcupti.so.13", __func__) ? OF_CUDA_13_0 : OF_CUDA_12_8;
+    return VGPU_OK;
+}
 
 VGPU_CALL(cuptiSubscribe, void **subscriber) {
     static char only;

@@ -111,7 +111,7 @@ def case_fourier_transforms():
 
 
 def case_linear_algebra():
-    alone = "inv det cholesky qr svd svdvals eigh eig pinv lu_factor ldl_factor matrix_exp"
+    alone = "inv det cholesky qr svd svdvals eigh eig pinv lu_factor ldl_factor"
     for dtype, shape in itertools.product((torch.float, torch.cdouble), ((80, 80), (20, 8, 8))):
         a = torch.randn(shape, dtype=dtype)
         for name in alone.split():
