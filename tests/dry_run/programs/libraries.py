@@ -1,8 +1,10 @@
 """Programs that call NVIDIA's libraries."""
 
+import ctypes
 import itertools
 import os
 import warnings
+from importlib import metadata
 
 import torch
 import torch.nn.functional as F
@@ -45,6 +47,76 @@ def case_attention():
         F.scaled_dot_product_attention(q, k[:, :2], v[:, :2], enable_gqa=True).sum().backward()
 
 
+def workspace(function, *arguments, **keywords):
+    """What a call holds at its peak beyond what it leaves."""
+    torch.cuda.reset_peak_memory_stats()
+    result = function(*arguments, **keywords)  # noqa: F841  (It is part of what is left.)
+    statistics = torch.cuda.memory_stats()
+    return statistics["requested_bytes.all.peak"] - statistics["requested_bytes.all.current"]
+
+
+def case_convolution_workspaces():
+    def forward(x, w, layout=torch.contiguous_format, **options):
+        x, w = (torch.empty(each, dtype=torch.bfloat16, memory_format=layout) for each in (x, w))
+        return workspace(F.conv2d, x, w, **options)
+
+    def filter_gradient(x, w, y):
+        x, w, y = (torch.empty(each, dtype=torch.bfloat16) for each in (x, w, y))
+        options = None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1, [False, True, False]
+        return workspace(torch.ops.aten.convolution_backward, y, x, w, *options)
+
+    return {
+        "padded": forward((48, 3, 224, 224), (64, 3, 7, 7), stride=2, padding=3),
+        "copied": forward((48, 256, 14, 14), (256, 256, 3, 3), padding=1),
+        "product": forward((48, 64, 56, 56), (64, 64, 1, 1)),
+        "per image": filter_gradient((48, 512, 28, 28), (256, 512, 1, 1), (48, 256, 28, 28)),
+        "channels last": forward((48, 256, 14, 14), (256, 256, 3, 3), torch.channels_last),
+    }
+
+
+def case_attention_workspaces():
+    def backward(key_heads):
+        q = torch.empty(4, 12, 256, 64, dtype=torch.half, requires_grad=True)
+        k, v = (q.new_empty(4, key_heads, 256, 64, requires_grad=True) for _ in range(2))
+        result = F.scaled_dot_product_attention(q, k, v, enable_gqa=key_heads != 12)
+        gradient = torch.empty_like(result)
+        return workspace(torch.autograd.grad, result, (q, k, v), gradient, retain_graph=True)
+
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        return [backward(12), backward(2)]
+
+
+def case_recurrent_reserves():
+    def reserve(kind):
+        network, x = kind(123, 320, 4), torch.empty(500, 50, 123)
+        before = torch.cuda.memory_stats()["requested_bytes.all.current"]
+        output, state = network(x)
+        states = state if kind is nn.LSTM else [state]
+        held = torch.cuda.memory_stats()["requested_bytes.all.current"] - before
+        return held - output.nbytes - 2 * sum(each.nbytes for each in states)  # First and last.
+
+    return [reserve(nn.LSTM), reserve(nn.GRU)]
+
+
+def case_versions():
+    (package,) = (
+        each for each in metadata.distributions() if each.name.startswith("nvidia-cudnn-cu")
+    )
+    return torch.backends.cudnn.version(), package.version
+
+
+def case_cublas_alone():
+    """Returns the status of a dot product with its result on the host, and what the handle took."""
+    cublas, handle, x = ctypes.CDLL(None), ctypes.c_void_p(), torch.randn(8)
+    free, _ = torch.cuda.mem_get_info()
+    cublas.cublasCreate_v2(ctypes.byref(handle))
+    address, result = ctypes.c_void_p(x.data_ptr()), ctypes.c_float()
+    status = cublas.cublasSdot_v2(handle, 8, address, 1, address, 1, ctypes.byref(result))
+    taken = free - torch.cuda.mem_get_info()[0]
+    cublas.cublasDestroy_v2(handle)
+    return status, taken, free - torch.cuda.mem_get_info()[0]
+
+
 def case_older_convolutions():
     os.environ["TORCH_CUDNN_V8_API_DISABLED"] = "1"
     train(nn.Conv2d(8, 16, 3), 4, 8, 20, 20)
@@ -58,7 +130,7 @@ def case_fused_convolution():
 
 
 def case_recurrent_networks():
-    """Returns, for each, the bytes that its weights have, span and cover once they are flattened."""
+    """Returns the bytes that the flattened weights of each have, span and cover."""
     sizes = []
     for network in (
         nn.LSTM(10, 24, 3, bidirectional=True, dropout=0.5),
