@@ -175,6 +175,7 @@ VGPU_CALL(cudaFuncGetAttributes, vgpu_kernel_attributes *attributes) {
 }
 
 VGPU_CALL(cuFuncGetAttribute, int *value, unsigned attribute) {
+    enum { REGISTERS_ATTRIBUTE = 4 };
     VGPU_ENTER(VGPU_NEEDS_INIT);
     vgpu_kernel_attributes all = kernel_attributes();
     /* In the order of CUfunction_attribute. */
@@ -187,6 +188,9 @@ VGPU_CALL(cuFuncGetAttribute, int *value, unsigned attribute) {
                           all.binary_version,
                           0,
                           all.max_dynamic_shared_bytes};
+    if (attribute == REGISTERS_ATTRIBUTE)
+        vgpu_note_estimate("Triton's kernels are tuned by their registers and their speed, which "
+                           "are made up, and tuning takes memory");
     *value = attribute < sizeof values / sizeof *values ? values[attribute] : 0;
     return VGPU_OK;
 }

@@ -51,6 +51,10 @@ def test_progress_bars_and_safetensors_leave_a_run_exact(library_cases):
     assert row["certainty"] == "exact", row["reads"]
 
 
+def test_pytorchs_own_checks_and_seeds_are_no_reads(cases):
+    assert finished(cases["own_reads"]).row["reads"] == []
+
+
 def test_a_loss_prints_as_a_fraction(cases):
     assert finished(cases["logging"]).value.startswith("tensor(0.5000,")
 
@@ -74,7 +78,7 @@ def test_a_shape_that_depends_on_data_is_the_largest(cases, name, shape):
 INTEGERS = """integer random_integers boolean overwritten reused_block sent_back running_statistics
     graph_replay"""
 FLOATS = """float_branch float_truth plain_float_branch list_branch host_branch host_item_branch
-    array_branch float_as_size"""
+    array_branch mean_branch float_as_size"""
 
 
 @pytest.mark.parametrize("name", [*INTEGERS.split(), *FLOATS.split()])
@@ -90,7 +94,7 @@ def test_sizing_by_free_memory_is_an_estimate(cases):
 
 def test_generation_runs_to_its_limit_though_token_0_ends_it(library_cases):
     case = finished(library_cases["generation"])
-    assert (case.value, case.row["certainty"]) == ([6, 6], "unknown")
+    assert (case.value, case.row["certainty"]) == ([6, 6, 6], "unknown")
 
 
 def test_the_hooks_change_no_request(cases):

@@ -29,6 +29,8 @@ MARK_BYTES = 1_234_567  # A request of this size parts the samples in the alloca
 BATCH = 40
 # Their results are whatever the memory held.
 UNDEFINED = ("empty", "new_empty", "resize_", "resize_as_")
+# These are random, or hand a kernel fresh memory as if it were an input.
+NOT_WORKED_OUT = ("randint", "randperm", "multinomial", "bernoulli", "geometric", "cumm", "isin")
 
 noted = []
 current = mmap.mmap(-1, 256)  # The operator that a crashed process was at.
@@ -107,7 +109,7 @@ def run_without_hooks(op, sample):
     return True, device.end_operator() & device.READ_GUESS
 
 
-def wrong_value(op, got, expected):
+def wrong_value(op, got, expected, *, known):
     """Nothing is promised after a read that steers, nor of a value whose own read is noted."""
     if {reads.INTEGER, reads.COMPARED} & set(noted) or op.name.startswith(UNDEFINED):
         return None
@@ -120,6 +122,8 @@ def wrong_value(op, got, expected):
                 continue
             noted.clear()
             ours = ours.detach().cpu()
+            if known and reads.INTEGER in noted and not op.name.startswith(NOT_WORKED_OUT):
+                return f"output {at} was not worked out"
             try:
                 if not noted:
                     torch.testing.assert_close(ours, theirs, equal_nan=True, rtol=1e-3, atol=1e-3)
@@ -146,7 +150,7 @@ def run_with_hooks(op, sample, runs_without, *, known):
         tell(op=op.full_name, fault="doubts all memory")
     # A float that was never computed is taken to be finite.
     is_assumed = not known and "nan" in op.name
-    if detail := expected and not is_assumed and wrong_value(op, got, expected):
+    if detail := expected and not is_assumed and wrong_value(op, got, expected, known=known):
         tell(op=op.full_name, fault="value", known=known, detail=detail[:300])
     return True
 
@@ -157,7 +161,7 @@ def check(ops, count):
     torch.autograd.set_multithreading_enabled(False)
     torch.set_num_threads(1)
     gc.disable()
-    device.note = lambda key, *fields: noted.extend(fields[:1])
+    reads.note = lambda kind, **_: noted.append(kind)
     operators._library.reset()
     cases = []
     for op in ops:

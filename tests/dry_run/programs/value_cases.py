@@ -64,6 +64,7 @@ def case_small_logic():
     assert mask.long().unique(return_counts=True)[1].tolist() == [7, 8]
     assert mask.unique(dim=1).shape == (3, 4)
     assert (2**lengths).tolist() == [8, 2, 16]
+    assert (lengths % 3 << 1).tolist() == [0, 2, 2]
     lengths[1] += 5
     assert lengths.sort().values.tolist() == [3, 4, 6]
     assert not torch.zeros(4000, 4000, dtype=torch.bool, device="cuda").any()
@@ -79,6 +80,7 @@ def case_logging():
         print([unknown(3).cpu().numpy()], np.isnan(unknown(3).cpu().numpy()).any())
         print(math.log(loss.item()), 1 / loss.item(), statistics.mean([loss.item()] * 2))
         print(json.dumps({"loss": loss.item()}, indent=2), torch.tensor([loss, loss]).mean())
+        print(np.mean([loss.item(), loss.item()]), unknown(3).cpu().numpy().mean())
         total = torch.zeros((), device="cuda")
         total += loss.detach()
         print(1 / total.item())
@@ -132,6 +134,13 @@ def case_finite_checks():
     assert math.isfinite(unknown(1).item())
     assert abs(unknown(1).item()) != math.inf
     torch.distributions.Categorical(probs=unknown(4, 9).softmax(1)).sample()
+
+
+def case_own_reads():
+    torch.linalg.inv(unknown(9, 9))
+    with torch.autograd.set_detect_anomaly(True):
+        unknown(400, 400).requires_grad_().exp().sum().backward()
+    nn.LSTM(8, 8, num_layers=2, dropout=0.5).cuda()(unknown(5, 3, 8))
 
 
 def case_nonzero():
@@ -209,6 +218,11 @@ def case_plain_float_branch():
     return scaled < 0.1
 
 
+def case_mean_branch():
+    mean = np.mean([unknown(1).item(), unknown(1).item()])  # read
+    return mean < 0.1
+
+
 def case_list_branch():
     scores = unknown(5).tolist()
     return max(scores)  # read
@@ -243,7 +257,7 @@ def case_recovery():
     before = torch.cuda.memory_allocated()
     try:
         left @ right
-    except torch.OutOfMemoryError:
+    except torch.cuda.OutOfMemoryError:
         return torch.cuda.memory_allocated() - before
 
 
@@ -256,7 +270,7 @@ def generation():
         model, prompt = transformers.LlamaForCausalLM(config), torch.tensor([[5, 6, 7]])
     passes = []
     model.register_forward_hook(lambda *_: passes.append(passes.pop() + 1))
-    for way in ({}, {"do_sample": True, "top_p": 0.9}):
+    for way in ({}, {"do_sample": True, "top_p": 0.9}, {"num_beams": 2}):
         passes.append(0)
         model.generate(prompt, max_new_tokens=6, **way)
     return passes

@@ -38,6 +38,10 @@ class Route(NamedTuple):
     in_python: bool  # Kernels that are written in Python come first, as under torch.compile.
 
 
+_CPU = torch._C.DispatchKey.CPU
+_TO_CPU = Route(torch._C.DispatchKeySet(_CPU), _CPU, is_cuda=False, is_cpu=True, in_python=False)
+
+
 class Operator:
     """The usual kind, which computes its outputs from its inputs."""
 
@@ -183,13 +187,13 @@ class Operator:
 
     def _is_uniform(self, inputs: list[Tensor]) -> bool:
         if self.name == "sum":
-            return evaluation.fill_byte(inputs[0]) == 0
+            return bool(evaluation.fill_byte(inputs[0]) == 0)
         return self._is_size_blind and all(evaluation.fill_byte(each) >= 0 for each in inputs)
 
     def _evaluate(self, plan: Evaluation, produced: list[Value]) -> bool:
         try:
             with values.plain_cpu():
-                result = self._op(*plan.arguments, **plan.keywords)
+                result = self.call(_TO_CPU, plan.arguments, plan.keywords)
                 written = self._written(plan.arguments, plan.keywords)
                 plan.store(produced, self._produced(result, written))
         except evaluation.FAILURES:

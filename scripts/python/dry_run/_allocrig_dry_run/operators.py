@@ -35,11 +35,12 @@ _NOT_HOOKED = {
 }
 
 _library: Value = None
+_routes: dict[object, Route] = {}
+# A set of keys cannot be hashed, and in PyTorch 2.4 its text is all that it gives.
+_identify = getattr(torch._C.DispatchKeySet, "raw_repr", repr)
 
 
-@functools.cache
-def _route(raw_keys: int) -> Route:
-    given = torch._C.DispatchKeySet.from_raw_repr(raw_keys)
+def _new_route(given: Value) -> Route:
     keys = given & _AFTER_HOOK
     backend = keys.highestPriorityTypeId()
     in_python = given.has(_KEYS.PythonDispatcher)
@@ -52,7 +53,8 @@ def _operator(name: str) -> Operator:
 
 
 def _hook(name: str, keys: Value, /, *arguments: Value, **keywords: Value) -> Value:
-    route, operator = _route(keys.raw_repr()), _operator(name)
+    operator, identity = _operator(name), _identify(keys)
+    route = _routes.get(identity) or _routes.setdefault(identity, _new_route(keys))
     try:
         with torch._C.DisableTorchFunction():
             if route.is_cuda and not thread.is_passing:

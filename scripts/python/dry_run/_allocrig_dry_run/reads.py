@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 import sys
 import threading
 from collections.abc import Callable
@@ -18,14 +17,16 @@ from .values import Tensor, Value
 # The kinds of read. Only LOGGED leaves the figures as sure as they were.
 LOGGED, SHAPE, INTEGER, COMPARED = "logged", "shape", "integer", "compared"
 
-_TORCH = os.path.dirname(torch.__file__) + os.sep
-_INTERNAL = (_TORCH, os.path.dirname(__file__) + os.sep)
-# What these files read is only printed or saved.
-_OUTPUT_ONLY = (
-    *(_TORCH + name for name in ("_tensor_str.py", "serialization.py")),
-    os.path.join("safetensors", "torch.py"),
-    os.path.join("core", "arrayprint.py"),
-)
+# A read in these packages counts as their caller's.
+_INTERNAL = {"torch", "numpy", __package__}
+# What these modules read is only printed or saved.
+_OUTPUT_ONLY = {
+    "torch._tensor_str",
+    "torch.serialization",
+    "safetensors.torch",
+    "numpy.core.arrayprint",
+    "numpy._core.arrayprint",
+}
 
 
 class _Thread(threading.local):
@@ -37,7 +38,7 @@ _thread = _Thread()
 
 
 def note(kind: str, *, is_lost: bool = False) -> None:
-    """Notes a read at the innermost line outside PyTorch.
+    """Notes a read at the innermost line outside PyTorch and NumPy.
 
     A value that is lost goes on in a form that cannot be followed, so the code is looked at.
     """
@@ -45,10 +46,10 @@ def note(kind: str, *, is_lost: bool = False) -> None:
     frame: FrameType | None = sys._getframe(1)
     is_output = False
     while frame:
-        file = frame.f_code.co_filename
-        if file.endswith(_OUTPUT_ONLY):
+        module = frame.f_globals.get("__name__") or ""
+        if module in _OUTPUT_ONLY:
             is_output = True
-        elif not file.startswith(_INTERNAL):
+        elif module.partition(".")[0] not in _INTERNAL:
             break
         frame = frame.f_back
     if not frame:
@@ -117,6 +118,10 @@ def _as_array(array: Value) -> Value:
     return _as_lost(array).view(GuessedArray)
 
 
+def _is_plain(tensor: Tensor) -> bool:
+    return bool(type(tensor) is torch.Tensor and tensor.is_cpu and torch._C._has_storage(tensor))
+
+
 def _watching(method: Callable[..., Value], hand_over: Callable[[Value], Value]) -> Value:
     @functools.wraps(method)
     def watched(tensor: Tensor, *arguments: Value, **keywords: Value) -> Value:
@@ -128,8 +133,7 @@ def _watching(method: Callable[..., Value], hand_over: Callable[[Value], Value])
         if _thread.read_guess:
             return hand_over(value) if values.is_float(tensor) else value
         # A list or an array is made of a tensor on the host without any operator.
-        is_plain = type(tensor) is torch.Tensor and tensor.is_cpu and values.tensors_in([tensor])
-        if values.host_holds_guesses and is_plain and not values.is_known(tensor):
+        if values.host_holds_guesses and _is_plain(tensor) and not values.is_known(tensor):
             note(LOGGED)
             return hand_over(value)
         return value

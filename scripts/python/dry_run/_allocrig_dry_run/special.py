@@ -12,6 +12,7 @@ from .evaluation import Arguments, Keywords
 from .values import Tensor, Value
 
 _KEYS = torch._C.DispatchKey
+_MAX_GAP_BYTES = 1 << 28
 
 
 class Read(Operator):
@@ -31,6 +32,11 @@ class Read(Operator):
         return self.call(route, arguments, keywords)
 
 
+def _is_thin_slice(tensor: Tensor) -> bool:
+    """Its gaps would be copied with it, as for one position of a large cache."""
+    return bool(tensor.is_cuda and values.stretch(tensor)[1] > tensor.nbytes + _MAX_GAP_BYTES)
+
+
 class Copy(Operator):
     """A copy between devices keeps its data at any size, even where a kernel converts it."""
 
@@ -38,7 +44,7 @@ class Copy(Operator):
         to, source = arguments[:2]
         if not isinstance(source, torch.Tensor) or to.device == source.device or not to.numel():
             return super().run(route, arguments, keywords)
-        known = values.is_known(source)
+        known = values.is_known(source) and not any(map(_is_thin_slice, (to, source)))
         if to.is_cuda and source.is_cuda and not known:
             return super().run(route, arguments, keywords)
         result, outcome = self._observe_whole(route, arguments, keywords)
@@ -54,7 +60,7 @@ class Copy(Operator):
         if outcome & device.LAUNCHED or (is_float and not known):
             with values.plain_cpu():
                 is_blank = device.state(*values.stretch(source)) == device.NOTHING
-                to.copy_(values.to_host(source, one_element=is_blank))
+                to.copy_(values.to_host(source, one_element=is_blank or _is_thin_slice(source)))
         if known:
             return
         if not is_float:
@@ -141,7 +147,7 @@ class Validation(Operator):
     def run(self, route: Route, arguments: Arguments, keywords: Keywords) -> Value:
         result = super().run(route, arguments, keywords)
         if not values.is_known(result):
-            device.fill(*values.stretch(result), True)
+            device.fill(*values.stretch(result), self.name == "_is_all_true")
         return result
 
 
@@ -171,6 +177,16 @@ class Choice(Operator):
             with values.plain_cpu():
                 chosen = torch.arange(count, device="cpu") + int((choices - count) * self._PLACE)
                 values.store(indices, chosen.view(shape).expand(indices.shape), known=False)
+        return result
+
+
+class Seed(Operator):
+    """One integer of the whole range seeds a library, as for an LSTM's dropout. Any will do."""
+
+    def run(self, route: Route, arguments: Arguments, keywords: Keywords) -> Value:
+        result = super().run(route, arguments, keywords)
+        if not result.dim() and result.dtype == torch.int64 and keywords.get("generator"):
+            device.fill(*values.stretch(result), 1)
         return result
 
 
@@ -208,9 +224,10 @@ _NAMES: dict[type[Operator], str] = {
     Equality: "eq.Tensor ne.Tensor eq.Scalar ne.Scalar",
     IsNan: "isnan",
     FailureSearch: "_amp_foreach_non_finite_check_and_unscale_ _linalg_check_errors",
-    Validation: "_is_all_true",
+    Validation: "_is_all_true _is_any_true",
     Choice: """argmax argmax.out argmin argmin.out max.dim max.dim_max min.dim min.dim_min topk
         topk.values""",
+    Seed: "random_",
     BatchNorm: """native_batch_norm native_batch_norm.out cudnn_batch_norm cudnn_batch_norm.out
         batch_norm_update_stats batch_norm_gather_stats batch_norm_gather_stats_with_counts""",
     ScalarOnDevice: """pow.Scalar pow.Scalar_out isin.Scalar_Tensor isin.Scalar_Tensor_out

@@ -65,7 +65,8 @@ def is_dense(tensor: Tensor) -> bool:
 
 
 def stretch(tensor: Tensor) -> tuple[int, int]:
-    return tensor.data_ptr(), extent(tensor) * tensor.itemsize
+    size = tensor.nbytes if tensor.is_contiguous() else extent(tensor) * tensor.itemsize
+    return tensor.data_ptr(), size
 
 
 def is_known(tensor: Tensor) -> bool:
@@ -79,10 +80,9 @@ def mark_unknown(tensor: Tensor) -> None:
     global host_holds_guesses
     if not tensor.is_cuda:
         host_holds_guesses = tensor.untyped_storage()._holds_guesses = True
-    elif is_float(tensor) and is_dense(tensor):
-        device.forget(*stretch(tensor))
-    else:
-        device.doubt(*stretch(tensor))
+        return
+    address, size = stretch(tensor)
+    (device.forget if size == tensor.nbytes and is_float(tensor) else device.doubt)(address, size)
 
 
 def to_host(tensor: Tensor, *, one_element: bool = False) -> Tensor:
@@ -92,16 +92,12 @@ def to_host(tensor: Tensor, *, one_element: bool = False) -> Tensor:
     address, size = tensor.data_ptr(), count * tensor.itemsize
     copy = torch.empty_strided(shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
     if device.state(address, size) & device.NOTHING:
-        copy.as_strided([count], [1]).fill_(placeholder(tensor))
+        copy.as_strided([count], [1]).fill_(PLACEHOLDER if is_float(tensor) else 0)
     device.load(address, size, copy.data_ptr())
     if tensor.is_conj() or tensor.is_neg():
         torch._C._set_conj(copy, tensor.is_conj())
         torch._C._set_neg(copy, tensor.is_neg())
     return copy
-
-
-def placeholder(tensor: Tensor) -> float:
-    return PLACEHOLDER if is_float(tensor) else 0
 
 
 def store(output: Tensor, result: Tensor, *, known: bool) -> None:
