@@ -1,19 +1,8 @@
 #include "replay/plugin.h"
 
-#include "base/install.h"
 #include "base/isolate.h"
 
 #include <dlfcn.h>
-
-const rig_allocator_table rig_bundled_plugins[] = {
-    {
-        .name = "torch-native",
-        .summary = "PyTorch's own CUDA caching allocator, from libc10_cuda",
-        .kind = RIG_KIND_NATIVE,
-        .only_target = "cuda",
-    },
-    {0},
-};
 
 static rig_plugin_preparation *preparation;
 
@@ -21,19 +10,12 @@ void rig_plugin_before_loading(rig_plugin_preparation *prepare) {
     preparation = prepare;
 }
 
-static const rig_allocator_table *find_bundled(const char *name) {
-    const rig_allocator_table *table = rig_bundled_plugins;
-    while (table->name && g_ascii_strcasecmp(table->name, name) != 0)
-        table++;
-    return table->name ? table : NULL;
+bool rig_plugin_prepare(GError **error) {
+    return !preparation || preparation(error);
 }
 
 bool rig_is_plugin_path(const char *name) {
     return strchr(name, '/') || g_str_has_suffix(name, ".so");
-}
-
-bool rig_names_plugin(const char *name) {
-    return rig_is_plugin_path(name) || find_bundled(name);
 }
 
 static const char *missing_field(const rig_allocator_table *table) {
@@ -104,23 +86,9 @@ static bool load_warily(char *path, rig_allocator_table *table, GError **error) 
                                        : rig_bad_input(error, "while loading, it %s", ending.text);
 }
 
-static bool load_bundled(const char *name, rig_allocator_table *table, GError **error) {
-    g_autofree char *file = g_strconcat(name, ".so", NULL);
-    g_autofree char *path = rig_library_path(file);
-    g_autoptr(GError) cause = NULL;
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
-        return rig_bad_environment(
-            error, "allocator %s: it was not built, as the build did not find its library", name);
-    return load(path, table, &cause) ||
-           rig_bad_environment(error, "allocator %s: %s", name, cause->message);
-}
-
 bool rig_plugin_load(const char *name, rig_allocator_table *table, GError **error) {
-    if (preparation && !preparation(error))
+    if (!rig_plugin_prepare(error))
         return false;
-    const rig_allocator_table *bundled = find_bundled(name);
-    if (bundled)
-        return load_bundled(bundled->name, table, error);
     /* Given a bare file name, dlopen would search the system's folders instead. */
     g_autofree char *path = g_strconcat(strchr(name, '/') ? "" : "./", name, NULL);
     return load_warily(path, table, error) || rig_failed_at(error, "plugin %s: ", name);

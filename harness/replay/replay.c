@@ -4,6 +4,10 @@
 /* Events between two reports of progress: fewer where one event can take milliseconds. */
 enum { STRIDE = 1 << 9, SLOW_STRIDE = 1 << 4 };
 
+bool rig_job_has_own_memory(const rig_job *job) {
+    return job->allocator->table.kind == RIG_KIND_NATIVE && !job->target->driver->simulated;
+}
+
 rig_replay *rig_replay_open(const rig_job *job, GError **error) {
     g_autoptr(rig_replay) replay = g_new0(rig_replay, 1);
     replay->job = *job;
@@ -281,7 +285,7 @@ size_t rig_replay_position(const rig_replay *replay) {
 rig_usage rig_replay_usage(const rig_replay *replay) {
     rig_usage usage = replay->outcome.now;
     /* The last reading of a native allocator may be older than its newest blocks. */
-    if (replay->table->kind == RIG_KIND_NATIVE)
+    if (rig_job_has_own_memory(&replay->job))
         usage.reserved_bytes = MAX(usage.reserved_bytes, usage.requested_bytes);
     usage.reserved_bytes += replay->counters->reserved_bytes;
     return usage;
@@ -317,7 +321,7 @@ bool rig_replay_outcome(const rig_replay *replay, rig_outcome *outcome, GError *
     outcome->peak.reserved_bytes += replay->counters->peak_reserved_bytes;
     outcome->figures = rig_replay_figures(replay, true);
     outcome->driver = *replay->counters;
-    if (replay->table->kind == RIG_KIND_NATIVE)
+    if (rig_job_has_own_memory(&replay->job))
         outcome->driver.calls = outcome->driver.page_moves = RIG_UNKNOWN;
     if (!rig_device_check(replay->device, error))
         return false;

@@ -24,6 +24,10 @@ typedef struct {
     void *context;
 } rig_job;
 
+/* Says whether the allocator takes its memory past the target. On a simulated target even a native
+ * one draws on it, through the virtual GPU. */
+bool rig_job_has_own_memory(const rig_job *job);
+
 typedef struct {
     uint64_t live_bytes;      /* Asked for, and not let go of. */
     uint64_t requested_bytes; /* That, plus frees that still wait for another stream. */

@@ -4,12 +4,13 @@
 #include "base/text.h"
 #include "builtin.h"
 #include "replay/plugin.h"
+#include "replay/shim.h"
 
 static GPtrArray *known_names(void) {
     GPtrArray *names = g_ptr_array_new();
     for (const rig_allocator_table *const *table = rig_builtin_allocators; *table; table++)
         g_ptr_array_add(names, (char *)(*table)->name);
-    for (const rig_allocator_table *table = rig_bundled_plugins; table->name; table++)
+    for (const rig_allocator_table *table = rig_shims; table->name; table++)
         g_ptr_array_add(names, (char *)table->name);
     return names;
 }
@@ -49,14 +50,29 @@ static bool check(rig_allocator_spec *spec, GError **error) {
 }
 
 /* `plugin_name` is NULL for a built-in allocator. */
-static rig_allocator_spec *configure(const rig_allocator_table *table, const char *plugin_name,
-                                     const char *settings, bool skip_unknown, GError **error) {
-    g_autoptr(rig_allocator_spec) spec = g_new0(rig_allocator_spec, 1);
+static rig_allocator_spec *name_spec(const rig_allocator_table *table, const char *plugin_name,
+                                     const char *settings) {
+    rig_allocator_spec *spec = g_new0(rig_allocator_spec, 1);
     const char *name = plugin_name ? plugin_name : table->name;
     spec->table = *table;
     spec->text = g_strconcat(table->name, *settings ? "," : "", settings, NULL);
     spec->argument = g_strconcat(name, *settings ? "," : "", settings, NULL);
     spec->foreign = plugin_name || table->kind == RIG_KIND_NATIVE;
+    return spec;
+}
+
+static rig_allocator_spec *configure_shim(const rig_allocator_table *table, const char *settings,
+                                          const rig_target_spec *target, GError **error) {
+    g_autoptr(rig_allocator_spec) spec = name_spec(table, NULL, settings);
+    bool ready = (!target || rig_allocator_suits(table, target, error)) &&
+                 rig_shim_configure(spec, settings, target, error) && rig_plugin_prepare(error);
+    return ready && check(spec, error) ? g_steal_pointer(&spec) : NULL;
+}
+
+static rig_allocator_spec *configure(const rig_allocator_table *table, const char *plugin_name,
+                                     const char *settings, bool skip_unknown, GError **error) {
+    g_autoptr(rig_allocator_spec) spec = name_spec(table, plugin_name, settings);
+    const char *name = plugin_name ? plugin_name : table->name;
     if (!rig_settings_parse(&spec->settings, table->options, settings, skip_unknown, error)) {
         g_prefix_error(error, "allocator %s: ", name);
         return NULL;
@@ -70,6 +86,10 @@ bool rig_allocator_suits(const rig_allocator_table *table, const rig_target_spec
     if (only && strcmp(only, target->driver->name) != 0)
         return rig_bad_input(error, "allocator %s runs only on the %s target: add -t %s",
                              table->name, only, only);
+    if (rig_is_shim(table))
+        return target->driver == &rig_sim_driver || g_str_equal(target->driver->name, "cuda") ||
+               rig_bad_input(error, "allocator %s runs only on the sim and cuda targets",
+                             table->name);
     if (table->kind == RIG_KIND_NATIVE && target->driver->simulated)
         return rig_bad_input(
             error, "allocator %s has real memory of its own: add -t cpu or -t cuda", table->name);
@@ -81,8 +101,10 @@ bool rig_allocator_suits(const rig_allocator_table *table, const rig_target_spec
 static rig_allocator_spec *parse(const char *text, const rig_target_spec *target, GError **error) {
     const char *settings = NULL;
     g_autofree char *name = rig_spec_name(text, &settings);
+    if (rig_shim_find(name))
+        return configure_shim(rig_shim_find(name), settings, target, error);
     rig_allocator_table loaded;
-    bool plugin = rig_names_plugin(name);
+    bool plugin = rig_is_plugin_path(name);
     const rig_allocator_table *table = plugin ? &loaded : find_builtin(name, error);
     if (!table || (plugin && !rig_plugin_load(name, &loaded, error)) ||
         (target && !rig_allocator_suits(table, target, error)))
@@ -104,6 +126,9 @@ void rig_allocator_spec_free(rig_allocator_spec *spec) {
 static void add_all(GPtrArray *specs, const rig_target_spec *target) {
     g_autoptr(GPtrArray) names = known_names();
     for (unsigned i = 0; i < names->len; i++) {
+        /* What is installed must not change a simulated result. */
+        if (rig_shim_find(names->pdata[i]) && target->driver->simulated)
+            continue;
         g_autoptr(rig_allocator_spec) spec = parse(names->pdata[i], target, NULL);
         if (spec && !(spec->table.flags & RIG_NO_MEMORY))
             g_ptr_array_add(specs, g_steal_pointer(&spec));

@@ -1,4 +1,6 @@
 /* sim: a CUDA device made of addresses alone, so that a trace of any size replays anywhere. */
+#include "target/sim.h"
+
 #include "target/driver.h"
 #include "target/inference.h"
 #include "target/placement.h"
@@ -87,6 +89,9 @@ static rig_status call_sim(rig_driver_state *sim, rig_call *call, rig_message *w
     case RIG_CALL_RELEASE:
     case RIG_CALL_DROP_RANGE:
         return give_back(sim, call, why);
+    case RIG_CALL_FIND_STREAM:
+        call->handle = (uint64_t)call->stream * RIG_SIM_STREAM_STEP;
+        return RIG_OK;
     default:
         return RIG_OK;
     }

@@ -21,7 +21,8 @@ static rig_allocator_spec *default_allocator(const rig_trace *trace, const rig_t
 /* A plugin first has to get through a replay in a child, which also checks what it grants. */
 static bool check_allocator(const rig_job *job, GError **error) {
     const rig_allocator_spec *allocator = job->allocator;
-    if (allocator->table.kind == RIG_KIND_NATIVE)
+    if (allocator->table.kind == RIG_KIND_NATIVE &&
+        (rig_job_has_own_memory(job) || !allocator->table.walk))
         return rig_bad_input(error,
                              "diagnose must see inside the allocator, and %s does not show its "
                              "blocks; allocrig run measures it",

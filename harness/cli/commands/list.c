@@ -4,6 +4,7 @@
 #include "catalogue/catalogue.h"
 #include "cli/shared.h"
 #include "replay/plugin.h"
+#include "replay/shim.h"
 #include "trace/format.h"
 
 typedef struct {
@@ -75,7 +76,11 @@ static void add_allocator(listing *list, const char *name, const rig_allocator_t
     if (!row)
         return;
     g_autoptr(GError) problem = NULL;
-    g_autoptr(rig_allocator_spec) spec = rig_allocator_spec_parse(name, &problem);
+    g_autoptr(rig_allocator_spec) spec = NULL;
+    if (rig_is_shim(table))
+        rig_shim_check(table, &problem);
+    else
+        spec = rig_allocator_spec_parse(name, &problem);
     /* One that only lacks an option is there to be used. */
     if (g_error_matches(problem, RIG_ERROR, RIG_ERROR_INPUT))
         g_clear_error(&problem);
@@ -97,7 +102,7 @@ static void add_allocators(listing *list) {
             if (g_strcmp0((*each)->only_target, targets[i]) == 0)
                 add_allocator(list, (*each)->name, *each);
         }
-        for (const rig_allocator_table *each = rig_bundled_plugins; each->name; each++) {
+        for (const rig_allocator_table *each = rig_shims; each->name; each++) {
             if (g_strcmp0(each->only_target, targets[i]) == 0)
                 add_allocator(list, each->name, each);
         }
@@ -167,7 +172,7 @@ static bool describe(listing *list, GError **error) {
     start_section(list, NULL);
     if (list->text->len)
         return true;
-    if (rig_names_plugin(list->only))
+    if (rig_is_plugin_path(list->only))
         return add_plugin(list, error);
     rig_unknown_name("name", list->only, list->names, error);
     return false;

@@ -1,0 +1,168 @@
+"""Builds a shim against a package of the Python that runs this, unless the cache has it.
+
+Usage: build.py build|find torch-native|rmm-native [FOLDER OF THE PACKAGE]
+
+It prints the package's version, and after `build` the shim's path on a second line. It never
+imports the package, and runs on any Python that PyTorch 2.1 does.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).absolute().parent
+PUBLIC_HEADERS = HERE.parent / "include"
+OLDEST_TORCH = (2, 1)
+RMM_RELEASE = (26, 4)
+RMM_PACKAGES = "librmm-cu12==26.4.0 nvidia-cuda-runtime-cu12"
+
+
+class UnavailableError(Exception):
+    """Says what this machine lacks."""
+
+
+class Recipe(NamedTuple):
+    version: str
+    source: str
+    flags: list[str]
+    headers: list[Path]
+    libraries: list[Path]
+
+
+def folders_of(package: str) -> list[Path]:
+    spec = importlib.util.find_spec(package)
+    return [Path(folder) for folder in (spec and spec.submodule_search_locations) or []]
+
+
+def cuda_runtime(major: str) -> tuple[Path, Path]:
+    """Returns the runtime's folder of headers and its library: a wheel's, conda's or a Toolkit's."""
+    names = (f"cu{major}", "cuda_runtime")
+    wheels = [folder / name for folder in folders_of("nvidia") for name in names]
+    prefix = Path(sys.prefix)
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    name = f"libcudart.so.{major}"
+    for home in [*wheels, *prefix.glob("targets/*"), prefix, toolkit, Path("/usr")]:
+        libraries = [*home.glob(f"lib*/{name}"), *home.glob(f"lib/*/{name}")]
+        if libraries and (home / "include/cuda_runtime_api.h").is_file():
+            return home / "include", libraries[0]
+    package = "nvidia-cuda-runtime" + (f"-cu{major}" if int(major) < 13 else "")
+    raise UnavailableError(f"{sys.executable} lacks CUDA {major}'s runtime: pip install {package}")
+
+
+def release_of(version: str) -> tuple[int, int]:
+    major, minor = re.findall(r"\d+", version)[:2]
+    return int(major), int(minor)
+
+
+def torch_recipe() -> Recipe:
+    folders = folders_of("torch")
+    if not folders or not (folders[0] / "version.py").is_file():
+        raise UnavailableError(f"{sys.executable} has no PyTorch: name another with python:PATH")
+    home = folders[0]
+    facts = dict(re.findall(r"(?m)^(\w+)[^=\n]*= '(.*)'", (home / "version.py").read_text()))
+    version = facts["__version__"]
+    libraries = [home / "lib/libc10_cuda.so", home / "lib/libc10.so"]
+    if "cuda" not in facts or not libraries[0].is_file():
+        raise UnavailableError(f"PyTorch {version} of {sys.executable} is not a build for CUDA")
+    major, minor = release_of(version)
+    if (major, minor) < OLDEST_TORCH:
+        raise UnavailableError(f"PyTorch {version} of {sys.executable} is older than 2.1")
+    headers, runtime = cuda_runtime(facts["cuda"].split(".")[0])
+    # Wheels before 2.7 have the old std::string, whose names lack this mark.
+    new_strings = b"B5cxx11" in libraries[1].read_bytes()
+    flags = [f"-DRELEASE={100 * major + minor}", f"-D_GLIBCXX_USE_CXX11_ABI={new_strings:d}"]
+    return Recipe(
+        version, "torch_native.cpp", flags, [home / "include", headers], [*libraries, runtime]
+    )
+
+
+def rmm_recipe() -> Recipe:
+    folders = folders_of("librmm")
+    loggers = folders_of("rapids_logger")
+    if not folders or not loggers:
+        raise UnavailableError(
+            f"{sys.executable} has no RMM: pip install {RMM_PACKAGES}, or name another with "
+            "python:PATH"
+        )
+    home, logger = folders[0], loggers[0]
+    version = (home / "VERSION").read_text().strip()
+    if release_of(version) != RMM_RELEASE:
+        raise UnavailableError(f"RMM {version} cannot be used: pip install {RMM_PACKAGES}")
+    headers, runtime = cuda_runtime("13" if any(home.parent.glob("librmm_cu13-*")) else "12")
+    return Recipe(
+        version,
+        "rmm_native.cpp",
+        ["-DNVTX_DISABLE", "-DRMM_LOG_ACTIVE_LEVEL=RAPIDS_LOGGER_LOG_LEVEL_OFF"],
+        [home / "include", home / "include/rapids", logger / "include", headers],
+        [home / "lib64/librmm.so", logger / "lib64/librapids_logger.so", runtime],
+    )
+
+
+def arguments_for(recipe: Recipe) -> list[str]:
+    """The compiler's arguments, but for its output."""
+    words = ["-std=c++20", "-O2", "-DNDEBUG", "-shared", "-fPIC", "-fvisibility=hidden", "-w"]
+    words += [*recipe.flags, f"-I{PUBLIC_HEADERS}", f"-idirafter{HERE}"]
+    words += [f"-I{folder}" for folder in recipe.headers]
+    words += [str(HERE / recipe.source), "-Wl,-z,defs,--no-as-needed"]
+    for library in recipe.libraries:
+        words += [str(library), "-Xlinker", f"-rpath={library.parent}"]
+    return words
+
+
+def cache_path(name: str, recipe: Recipe) -> Path:
+    """Changes with our sources, and with the place, size and time of the package's libraries."""
+    key = hashlib.sha256(repr(recipe).encode())
+    headers = sorted(HERE.glob("**/*.h*")) + sorted(PUBLIC_HEADERS.glob("allocrig/*.h"))
+    for source in [HERE / "build.py", HERE / recipe.source, *headers]:
+        key.update(source.read_bytes())
+    for library in recipe.libraries:
+        key.update(repr((library.stat().st_size, library.stat().st_mtime_ns)).encode())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache.absolute() / "allocrig" / f"{name}-{recipe.version}-{key.hexdigest()[:16]}.so"
+
+
+def compile_into(path: Path, recipe: Recipe) -> None:
+    compiler = shlex.split(os.environ.get("CXX") or "c++")
+    if not shutil.which(compiler[0]):
+        raise UnavailableError(
+            f"it is built on first use, and there is no C++ compiler '{compiler[0]}': install "
+            "g++, or set CXX"
+        )
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        command = [*compiler, *arguments_for(recipe), "-o", str(draft)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            causes = re.findall(r".*(?:error|undefined).*", done.stderr) or [done.stderr.strip()]
+            raise UnavailableError(f"it does not build against {recipe.version}: {causes[0]}")
+        draft.replace(path)
+
+
+def main(action: str, name: str, package: str = "") -> None:
+    if package:
+        sys.path.insert(0, str(Path(package).parent))
+    recipe = {"torch-native": torch_recipe, "rmm-native": rmm_recipe}[name]()
+    print(recipe.version)
+    if action == "build":
+        path = cache_path(name, recipe)
+        if not path.is_file():
+            compile_into(path, recipe)
+        print(path)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except (UnavailableError, OSError) as error:
+        sys.exit(str(error))
