@@ -44,7 +44,15 @@ TWO_ROWS = [
 
 @pytest.mark.parametrize("form", TWO_ROWS)
 def test_devices_are_never_merged(file, form):
-    for name in ("device", "device_id", "Device ID", "gpu_id", "device_index"):
+    for name in (
+        "device",
+        "device_id",
+        "Device ID",
+        "deviceId",
+        "DEVICEID",
+        "gpu_id",
+        "device_index",
+    ):
         assert peaks(file(form.format(name, 0, 1))) == {0: 8, 1: 4}
     for names, first, second in [
         ("rank", "0", "1"),
