@@ -144,8 +144,8 @@ bool rig_output_check(const char *path, const char *const *inputs, GError **erro
         return true;
     for (; exists && inputs && *inputs; inputs++) {
         struct stat read;
-        if (stat(*inputs, &read) == 0 && read.st_dev == written.st_dev &&
-            read.st_ino == written.st_ino)
+        int status = g_str_equal(*inputs, "-") ? fstat(STDIN_FILENO, &read) : stat(*inputs, &read);
+        if (status == 0 && read.st_dev == written.st_dev && read.st_ino == written.st_ino)
             return rig_bad_input(error, "%s: it is an input, so it will not be overwritten", path);
     }
     g_auto(rig_output) trial = {0};

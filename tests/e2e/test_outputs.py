@@ -127,6 +127,16 @@ def test_force_does_not_overwrite_an_operand(tmp_path):
     assert "it is an input" in refusal("info", trace, "--json", trace, "--force")
 
 
+def test_an_input_is_kept_however_it_is_named(tmp_path):
+    trace = tmp_path / "a.rig"
+    allocrig("convert", TRACE, "-o", trace)
+    assert "it is an input" in refusal("convert", tmp_path, "--events", "2", "-o", trace)
+    with trace.open() as piped:
+        assert "it is an input" in refusal(
+            "convert", "-", "--events", "2", "-o", trace, stdin=piped
+        )
+
+
 def test_stored_and_reformatted_outputs_are_still_ours(tmp_path):
     allocrig("convert", TRACE, "-o", shutil.copy(ROOT / "tests/data/version_1.rig", tmp_path))
     stored = json.loads((ROOT / "results/quick.json").read_text())

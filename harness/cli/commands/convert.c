@@ -88,12 +88,23 @@ static bool cut(GPtrArray *traces, rig_window asked, GError **error) {
     return false;
 }
 
+/* A trace in the folder that is being read is an input too. */
+static bool check_outside(const char *operand, GError **error) {
+    g_autofree char *input = realpath(operand, NULL);
+    g_autofree char *output = realpath(arguments.output, NULL);
+    return !input || !output || !g_str_has_prefix(output, input) || output[strlen(input)] != '/' ||
+           rig_bad_input(error,
+                         "%s: it is an input, as a file of %s, so it will not be overwritten",
+                         arguments.output, operand);
+}
+
 static bool convert(const char *const *operands, GError **error) {
     rig_window window = {0};
     if (!check_arguments(&window, error))
         return false;
     const rig_format *format = rig_output_format(arguments.to, arguments.output, error);
-    if (!format || !rig_check_trace_destination(arguments.output, format, operands, error))
+    if (!format || !check_outside(operands[0], error) ||
+        !rig_check_trace_destination(arguments.output, format, operands, error))
         return false;
     g_autoptr(GPtrArray) traces = rig_load_operand(operands[0], error);
     if (!traces)
