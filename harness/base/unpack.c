@@ -161,6 +161,12 @@ static bool is_hidden(const char *path) {
     return false;
 }
 
+static bool visit_link(walk *state, const char *name, const char *description, GError **error) {
+    g_auto(rig_input) nothing = {0};
+    rig_input_wrap(&nothing, "", 0);
+    return state->visit(&(rig_unpacked){&nothing, name, true, description}, state->context, error);
+}
+
 /* torch.save writes a zip whose first entry is NAME/data.pkl, and whose others are its own. */
 static bool is_saved_by_torch(const extractor *from, const char *name) {
     return g_str_equal(from->packing->name, "zip") && archive_file_count(from->archive) == 1 &&
@@ -176,10 +182,13 @@ static bool unpack_members(walk *state, const rig_unpacked *file, extractor *fro
         path = !path ? "unnamed" : g_str_has_prefix(path, "./") ? path + 2 : path;
         if (is_saved_by_torch(from, path))
             return unpack_decoded(state, *file, extract, from, error);
-        if (archive_entry_filetype(entry) != AE_IFREG || is_hidden(path))
+        bool is_link = archive_entry_filetype(entry) == AE_IFLNK || archive_entry_hardlink(entry);
+        if ((archive_entry_filetype(entry) != AE_IFREG && !is_link) || is_hidden(path))
             continue;
         g_autofree char *name = g_build_filename(file->is_member ? file->name : "", path, NULL);
-        if (!unpack_decoded(state, (rig_unpacked){file->input, name, true}, extract, from, error))
+        rig_unpacked member = {file->input, name, true};
+        if (!(is_link ? visit_link(state, name, "a link within an archive", error)
+                      : unpack_decoded(state, member, extract, from, error)))
             return rig_failed_at(error, "%s: ", path);
     }
     return false;
@@ -207,13 +216,15 @@ static bool unpack(walk *state, const rig_unpacked *file, GError **error) {
 }
 
 static bool unpack_file(walk *state, const char *path, const char *member, GError **error) {
+    if (member && !g_file_test(path, G_FILE_TEST_EXISTS))
+        return visit_link(state, member, "a broken link", error);
     g_auto(rig_input) input = {0};
     return rig_input_open(&input, path, error) &&
            unpack(state, &(rig_unpacked){&input, member ? member : path, member != NULL}, error);
 }
 
-/* Adds the regular files below `root`/`folder`, without `root`. Links to folders are left alone,
- * as they can make a loop. */
+/* Adds the regular files and broken links below `root`/`folder`, without `root`. Links to folders
+ * are left alone, as they can make a loop. */
 static bool list_folder(walk *state, const char *root, const char *folder, GPtrArray *names,
                         GError **error) {
     g_autofree char *path = g_build_filename(root, folder, NULL);
@@ -230,7 +241,7 @@ static bool list_folder(walk *state, const char *root, const char *folder, GPtrA
             continue;
         if (S_ISDIR(status.st_mode) && !list_folder(state, root, name, names, error))
             return false;
-        if (g_file_test(whole, G_FILE_TEST_IS_REGULAR))
+        if (g_file_test(whole, G_FILE_TEST_IS_REGULAR) || !g_file_test(whole, G_FILE_TEST_EXISTS))
             g_ptr_array_add(names, g_steal_pointer(&name));
     }
     return true;

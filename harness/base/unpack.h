@@ -9,6 +9,8 @@ typedef struct {
     rig_input *input; /* Its window holds RIG_HEAD_BYTES, or the whole file. */
     const char *name; /* Its path within the folder or archive, or else the path that was given. */
     bool is_member;   /* Of a folder or an archive. */
+    /* For a link that cannot be followed, what to call it. Its input is empty. */
+    const char *link;
 } rig_unpacked;
 
 /* Errors give the place and the cause; the caller adds the file. */

@@ -150,15 +150,25 @@ static bool keep_chosen_device(GPtrArray *traces, const char *operand, GError **
                                             rig_arguments.device, others->str);
 }
 
+/* Ranks may each call their device 0, so the files of a folder keep their names below the label. */
+static void relabel(GPtrArray *traces) {
+    g_autofree char *label = g_utf8_make_valid(rig_arguments.label, -1);
+    const rig_trace *first = traces->pdata[0];
+    const rig_trace *last = traces->pdata[traces->len - 1];
+    bool one_file = g_str_equal(first->label, last->label);
+    for (unsigned i = 0; i < traces->len; i++) {
+        rig_trace *trace = traces->pdata[i];
+        g_autofree char *own = trace->label;
+        trace->label = one_file ? g_strdup(label) : g_strconcat(label, "/", own, NULL);
+    }
+}
+
 GPtrArray *rig_load_operand(const char *operand, GError **error) {
     g_autoptr(GPtrArray) traces = rig_resolve_for_target(operand, rig_arguments.target, error);
     if (!traces || (rig_arguments.device && !keep_chosen_device(traces, operand, error)))
         return NULL;
-    for (unsigned i = 0; rig_arguments.label && i < traces->len; i++) {
-        rig_trace *trace = traces->pdata[i];
-        g_free(trace->label);
-        trace->label = g_utf8_make_valid(rig_arguments.label, -1);
-    }
+    if (rig_arguments.label)
+        relabel(traces);
     return g_steal_pointer(&traces);
 }
 

@@ -77,6 +77,8 @@ static bool has_json_name(const char *name) {
 static bool load_one(const rig_unpacked *file, void *documents, GError **error) {
     if (file->is_member && !has_json_name(file->name))
         return true;
+    if (file->link)
+        return rig_bad_input(error, "it is %s, not a result file", file->link);
     g_autoptr(cJSON) values =
         rig_json_parse_values(file->input, "the --json output of allocrig run or bench", error);
     if (!values)

@@ -54,7 +54,9 @@ static bool is_meant_as_trace(const rig_content *content, const char *name) {
 
 static bool read_one(const rig_unpacked *file, void *context, GError **error) {
     collection *found = context;
-    rig_content content = rig_identify(file->input->at, rig_input_available(file->input));
+    rig_content content = file->link
+                              ? (rig_content){RIG_CONTENT_OTHER, file->link}
+                              : rig_identify(file->input->at, rig_input_available(file->input));
     if (file->is_member && !is_meant_as_trace(&content, file->name)) {
         if (!found->first_passed_over)
             found->first_passed_over = g_strconcat(file->name, " is ", content.description, NULL);

@@ -150,6 +150,31 @@ def test_a_rank_that_cannot_be_read_is_not_passed_over(name, data, cause):
     assert cause in message
 
 
+@pytest.mark.parametrize("make_link", [os.link, os.symlink])
+def test_a_rank_that_is_only_a_link_is_not_passed_over(make_link):
+    make_link(write("job/rank0.pickle", pickle.dumps(tiny())), "job/rank1.pickle")
+    os.symlink("absent", "job/latest")
+    with tarfile.open("job.tar", "w") as archive:
+        archive.add("job")
+    assert "rank1.pickle: it is a link" in refusal("info", "job.tar")
+    os.remove("job/rank1.pickle")
+    assert row("info", "job")["trace"] == "rank0"
+    os.symlink("absent", "job/rank1.pickle")
+    assert "rank1.pickle: it is a broken link" in refusal("info", "job")
+
+
+def test_a_label_keeps_the_ranks_of_a_folder_apart():
+    write("ranks/rank0.pickle", pickle.dumps(tiny()))
+    assert row("info", "ranks", "--label", "job")["trace"] == "job"
+    write("ranks/rank1.pickle", pickle.dumps(tiny()))
+    assert [r["trace"] for r in rows("info", "ranks", "--label", "job")] == [
+        "job/rank0",
+        "job/rank1",
+    ]
+    allocrig("run", "ranks", "--label", "job", "--json", "job.json")
+    allocrig("compare", "job.json", "job.json")
+
+
 def test_a_folder_with_a_pipe_and_a_loop_is_read_without_waiting():
     pack("job", {"rank0.pickle": pickle.dumps(tiny())})
     os.mkfifo("job/pipe.pickle")
