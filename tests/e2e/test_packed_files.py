@@ -13,8 +13,8 @@ import tarfile
 import zipfile
 
 import pytest
-from rig import MIB, PROGRAM, RECORDINGS, allocrig, document, refusal, row, rows, snapshot
-from snapshots import entry, load, tiny
+from rig import PROGRAM, RECORDINGS, allocrig, document, refusal, row, rows, snapshot
+from snapshots import load, tiny
 
 pytestmark = pytest.mark.sanitized
 
@@ -214,13 +214,31 @@ def test_a_snapshot_is_the_same_however_it_is_written(program, encode):
     assert everything(write("dump", encode(load(program)))) == everything(snapshot(program))
 
 
-def test_a_page_without_the_freed_blocks_is_refused():
-    data = tiny()
-    history = data["device_traces"][0]
-    del history[2:]
+def without_freed(data):
+    """Does to a history what trace_plot's filter_freed does."""
+    kept, allocated = {}, {}
+    for index, each in enumerate(data["device_traces"][0]):
+        if each["action"] == "alloc":
+            allocated[each["addr"]] = index
+        if each["action"] == "free_requested" and each["addr"] in allocated:
+            del kept[allocated.pop(each["addr"])]
+        elif each["action"] != "free_completed":
+            kept[index] = each
+    return data | {"device_traces": [list(kept.values())]}
+
+
+@pytest.mark.parametrize(
+    "program",
+    ["growing_cat", "scoped_temp", "growing_cat.expandable", "gpt2_varlen_train.truncated"],
+)
+def test_a_page_without_the_freed_blocks_is_refused(program):
+    filtered = page(pickle.dumps(without_freed(load(program))))
+    assert "filter_freed" in refusal("info", write("a.html", filtered))
+
+
+def test_a_page_of_a_program_that_frees_nothing_is_read():
+    data = without_freed(tiny())
     assert row("info", write("a.html", page(pickle.dumps(data))))["allocations"] == 1
-    history += [entry(action, 20 * MIB, 30 * MIB) for action in ("segment_alloc", "segment_free")]
-    assert "filter_freed" in refusal("info", write("a.html", page(pickle.dumps(data))))
 
 
 def test_json_keeps_text_and_numbers_exact():

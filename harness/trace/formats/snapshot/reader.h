@@ -73,6 +73,7 @@ typedef struct {
 
 typedef struct {
     rig_objects objects;
+    bool in_page;
     RIG_ARRAY(snapshot_entry) entries;
     /* The histories use the entries once each and in order, so each can go once it is an event. */
     bool entries_in_order;
@@ -147,6 +148,9 @@ bool snapshot_reconcile_blocks(snapshot_device *device, GError **error);
 /* start.c: what was there before the history. */
 bool snapshot_find_start_segments(snapshot_device *device, GError **error);
 bool snapshot_settle_inherited(rig_trace *trace, GError **error);
+
+/* filtered.c: once the segments are in order. */
+bool snapshot_check_unfiltered(const snapshot_device *device, GError **error);
 
 /* holdings.c */
 bool snapshot_check_holdings(const snapshot_device *device, GError **error);

@@ -7,7 +7,6 @@ enum { MAX_DEVICES = 256 };
 typedef struct {
     snapshot_reader reader;
     snapshot_device devices[MAX_DEVICES];
-    bool in_page;
 } snapshot;
 
 static void clear_device(snapshot_device *device) {
@@ -99,16 +98,18 @@ static bool settle_peaks(const snapshot_device *device, rig_trace *trace, GError
 static rig_trace *build_trace(snapshot_device *device, rig_ref settings, GError **error) {
     const rig_objects *objects = &device->reader->objects;
     device->builder = rig_builder_new(device->reader->stacks);
+    if (!snapshot_order_segments(device, error) ||
+        (device->reader->in_page && !snapshot_check_unfiltered(device, error)))
+        return NULL;
     bool state_only = !has_history(device);
     if (state_only)
         device->history.count = 0;
     g_autofree char *stated = snapshot_allocator(objects, settings, false);
     device->collects = strstr(stated, "garbage_collection_threshold") != NULL;
 
-    if (!snapshot_order_segments(device, error) || !snapshot_find_start_segments(device, error) ||
-        !snapshot_check_holdings(device, error) || !snapshot_study_pressure(device, error) ||
-        !snapshot_mark_reused_blocks(device, error) || !snapshot_add_events(device, error) ||
-        !snapshot_reconcile_blocks(device, error))
+    if (!snapshot_find_start_segments(device, error) || !snapshot_check_holdings(device, error) ||
+        !snapshot_study_pressure(device, error) || !snapshot_mark_reused_blocks(device, error) ||
+        !snapshot_add_events(device, error) || !snapshot_reconcile_blocks(device, error))
         return NULL;
     g_autoptr(rig_trace) trace = rig_builder_finish(device->builder, error);
     if (!trace || !snapshot_settle_inherited(trace, error) ||
@@ -119,27 +120,6 @@ static rig_trace *build_trace(snapshot_device *device, rig_ref settings, GError 
     trace->recording.allocator =
         snapshot_allocator(objects, settings, uses_pages(&trace->recording));
     return g_steal_pointer(&trace);
-}
-
-/* trace_plot can leave out every block that was freed, and the page does not say so. But PyTorch
- * makes a segment only for a request, which is then missing. */
-static bool check_unfiltered(const rig_trace *trace, GError **error) {
-    const uint64_t *counts = trace->summary.counts;
-    if (counts[RIG_EVENT_FREE] + counts[RIG_EVENT_FREE_LATE] > trace->inherited)
-        return true;
-    const rig_recording *recording = &trace->recording;
-    for (size_t i = 0, event = 0, allocation = 0; i < recording->calls.count; i++) {
-        const rig_recorded_call *call = &recording->calls.items[i];
-        for (; event < call->event; event++)
-            allocation += trace->events.items[event].kind == RIG_EVENT_ALLOC;
-        bool served = allocation < recording->addresses.count &&
-                      (call->kind == RIG_RECORDED_MAP ||
-                       recording->addresses.items[allocation] == call->address);
-        if (!served && (call->kind == RIG_RECORDED_ACQUIRE || call->kind == RIG_RECORDED_MAP))
-            return rig_bad_input(error, "the page lacks the blocks that were freed; write it "
-                                        "without filter_freed, or give the snapshot itself");
-    }
-    return true;
 }
 
 static bool read_devices(snapshot *file, rig_ref root, GPtrArray *traces, GError **error) {
@@ -171,8 +151,6 @@ static bool read_devices(snapshot *file, rig_ref root, GPtrArray *traces, GError
         trace->device = trace->events.count || device->segments.count ? number : 0;
         g_ptr_array_add(traces, trace);
         clear_device(device);
-        if (file->in_page && !check_unfiltered(trace, error))
-            return false;
     }
     return true;
 }
@@ -206,7 +184,7 @@ static bool read_snapshot(rig_input *input, GPtrArray *traces, GError **error) {
     snapshot_reader *reader = &file->reader;
     const rig_objects *objects = &reader->objects;
     reader->stacks = rig_stacks_new();
-    file->in_page = snapshot_is_in_page(input);
+    reader->in_page = snapshot_is_in_page(input);
     rig_ref root = RIG_MISSING;
     if (!rig_objects_init(&reader->objects, words, G_N_ELEMENTS(words), error))
         return false;
