@@ -68,6 +68,8 @@ static rig_status repeat_failed_request(rig_replay *replay, const rig_event *eve
     rig_block block;
     rig_status status = allocate(replay, event, &block, replay->foreign);
     if (status == RIG_OK) {
+        replay->retry = block;
+        replay->retry_end = (size_t)(event - trace->events.items) + 1;
         rig_usage peak = replay->outcome.peak;
         rig_replay_count_block(replay, event->bytes, block.bytes, fatal);
         /* Only a reading shows what this costs a native allocator, or refuses it. */
@@ -293,6 +295,10 @@ rig_usage rig_replay_usage(const rig_replay *replay) {
 
 const rig_block *rig_replay_block(const rig_replay *replay, uint32_t slot) {
     return &replay->blocks[slot];
+}
+
+const rig_block *rig_replay_retry_block(const rig_replay *replay, size_t event) {
+    return replay->retry_end == event + 1 ? &replay->retry : NULL;
 }
 
 bool rig_replay_walk(const rig_replay *replay, rig_span_visitor *visit, void *context) {

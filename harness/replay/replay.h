@@ -86,6 +86,8 @@ size_t rig_replay_position(const rig_replay *replay);
 rig_usage rig_replay_usage(const rig_replay *replay);
 /* The block that the slot holds, or last held. */
 const rig_block *rig_replay_block(const rig_replay *replay, uint32_t slot);
+/* The block that a FAILED event was given for a moment, or NULL. Ask during or just after it. */
+const rig_block *rig_replay_retry_block(const rig_replay *replay, size_t event);
 /* Returns false if the allocator cannot be walked. */
 bool rig_replay_walk(const rig_replay *replay, rig_span_visitor *visit, void *context);
 rig_allocator *rig_replay_allocator(const rig_replay *replay);

@@ -45,6 +45,8 @@ struct rig_replay {
     rig_device *device;
     const rig_device_counters *counters;
     rig_block *blocks; /* By slot. */
+    rig_block retry;   /* What the latest FAILED event to be served was given. */
+    size_t retry_end;  /* The number of the event after it, or 0. */
     size_t position;
     /* Its reserved bytes are a native allocator's own. The target's are added on request. */
     rig_outcome outcome;

@@ -45,6 +45,17 @@ def test_an_exported_failure_keeps_the_room_that_it_had(tmp_path):
     assert (again["limit_bytes"], again["oom"]["bytes"]) == (2402 << 20, died["oom"]["bytes"])
 
 
+@pytest.mark.parametrize("allocator", ["torch", EXPANDABLE, "direct"])
+@pytest.mark.parametrize("afterwards", ["", "alloc,b,1000\n"], ids=["fatal", "survived"])
+def test_a_failed_request_that_the_replay_serves_is_exported(allocator, afterwards, tmp_path):
+    trace, path = tmp_path / "trace.csv", tmp_path / "what-if.pickle"
+    trace.write_text("op,id,bytes\nalloc,a,100MiB\nfailed,,500MiB\n" + afterwards)
+    replayed = row("run", trace, "-a", allocator, "--export", path)
+    again = row("run", path, "-a", allocator)
+    assert again["peak_requested_bytes"] == replayed["peak_requested_bytes"] == 600 << 20
+    assert again["peak_reserved_bytes"] == replayed["peak_reserved_bytes"]
+
+
 def test_several_replays_are_several_devices(tmp_path):
     path = tmp_path / "both.pkl"
     replayed = rows("run", "growing_cat", "inline_cuda", "--export", path)

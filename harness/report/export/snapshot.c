@@ -22,10 +22,12 @@ typedef struct {
     const rig_trace *trace;
     uint64_t bound_bytes;
     size_t event; /* RIG_NO_EVENT outside the history, when calls are not written. */
+    const rig_replay *replay;
     bool paged;
-    block *blocks;  /* By slot. */
-    GTree *pending; /* The blocks whose free is not complete, by address. They never overlap. */
-    rig_call run;   /* Mappings of adjacent pages, to be written as one entry. */
+    bool retry_written; /* For this event. */
+    block *blocks;      /* By slot. */
+    GTree *pending;     /* The blocks whose free is not complete, by address. They never overlap. */
+    rig_call run;       /* Mappings of adjacent pages, to be written as one entry. */
 } history;
 
 static rig_export_state *begin(FILE *stream) {
@@ -93,12 +95,28 @@ static void complete(history *state, uint64_t address, uint64_t bytes) {
     }
 }
 
+/* A request that failed in the recording is freed as soon as the replay has served it. */
+static void write_retry(history *state) {
+    const rig_block *served = rig_replay_retry_block(state->replay, state->event);
+    if (!served || state->retry_written)
+        return;
+    state->retry_written = true;
+    end_run(state);
+    block made = {served->address, state->trace->events.items[state->event].bytes,
+                  names_at(state, state->event)};
+    complete(state, made.address, made.bytes);
+    write_entry(state, "alloc", &made);
+    write_entry(state, "free_requested", &made);
+    write_entry(state, "free_completed", &made);
+}
+
 static void see_call(void *context, const rig_call *call) {
     history *state = context;
     bool pages = call->kind == RIG_CALL_MAP || call->kind == RIG_CALL_UNMAP;
     state->paged |= pages;
     if (state->event == RIG_NO_EVENT)
         return;
+    write_retry(state);
     if (call->kind == RIG_CALL_RELEASE || call->kind == RIG_CALL_WAIT_FENCE ||
         call->kind == RIG_CALL_SYNCHRONIZE)
         complete(state, 0, UINT64_MAX);
@@ -137,10 +155,13 @@ static void write_failure(history *state, const rig_replay *replay, block reques
 static void write_history(history *state, rig_replay *replay) {
     const rig_trace *trace = state->trace;
     size_t restored = rig_replay_position(replay);
+    state->replay = replay;
     for (state->event = 0; state->event < trace->events.count; state->event++) {
         const rig_event *event = &trace->events.items[state->event];
+        state->retry_written = false;
         write_before(state, event);
         bool running = rig_replay_advance(replay, state->event + 1);
+        write_retry(state);
         end_run(state);
         block made = {0, event->bytes, names_at(state, state->event)};
         if (!running) {
