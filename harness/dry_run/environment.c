@@ -60,6 +60,16 @@ static void set_rank(char ***environment, const rig_dry_run_setup *setup) {
     set(environment, "TORCHELASTIC_RUN_ID", "dry-run");
 }
 
+/* What compilers learn from made-up times would slow a real run, so none of it is kept. */
+static void disable_compiler_caches(char ***environment, const char *folder) {
+    g_autofree char *own = g_build_filename(folder, "compiled", NULL);
+    set(environment, "TORCHINDUCTOR_CACHE_DIR", own);
+    set(environment, "TRITON_CACHE_DIR", own);
+    /* These hold for remote caches too, and where the program names a folder itself. */
+    set(environment, "TORCHINDUCTOR_FORCE_DISABLE_CACHES", "1");
+    set(environment, "TRITON_CACHE_AUTOTUNING", "0");
+}
+
 char **rig_dry_run_environment(const rig_dry_run_setup *setup, const char *folder, GError **error) {
     if (!make_links(folder, error))
         return NULL;
@@ -68,6 +78,7 @@ char **rig_dry_run_environment(const rig_dry_run_setup *setup, const char *folde
     prepend(&environment, "LD_LIBRARY_PATH", folder, "");
     prepend(&environment, "PYTHONPATH", folder, "/python");
     set(&environment, "TRITON_LIBCUDA_PATH", folder);
+    disable_compiler_caches(&environment, folder);
     /* It speaks of this machine's GPUs. */
     environment = g_environ_unsetenv(environment, "CUDA_VISIBLE_DEVICES");
 

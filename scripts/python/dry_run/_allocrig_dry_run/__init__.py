@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib.util
 import sys
+import warnings
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -21,6 +22,7 @@ def _start(_torch: ModuleType) -> None:
 
 def _hide_from_dynamo(dynamo: ModuleType) -> None:
     dynamo.trace_rules.add(__name__)
+    warnings.filterwarnings("ignore", "dynamo_pgo force disabled")  # By dry-run, not by the user.
 
 
 def _disable_uploads(hub: ModuleType) -> None:
