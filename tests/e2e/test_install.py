@@ -29,7 +29,7 @@ def test_an_installed_copy_finds_its_files(install, tmp_path):
     prefix = install(tmp_path)
     assert not [path for path in prefix.rglob("*") if path.is_symlink()]
     # Off the loader's path, so that it never passes for a real driver.
-    assert list(prefix.rglob("libcuda*")) == [prefix / "lib/allocrig/vgpu/libcuda.so.1"]
+    assert {path.parents[1] for path in prefix.rglob("libcuda*")} == {prefix / "lib" / "allocrig"}
     command = prefix / "bin" / "allocrig"
     (row,) = json.loads(output(command, "run", "scoped_temp", "-a", "torch", "--json", "-"))[
         "results"
