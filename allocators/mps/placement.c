@@ -91,24 +91,35 @@ RIG_HOT rig_chunk *look_up(rig_allocator *mps, const mps_request *request) {
     return chunk ? take_run(&mps->heap, chunk, request->bytes) : NULL;
 }
 
+/* `pool` may be NULL. */
+static mps_heap *oldest_idle(mps_pool *pool) {
+    if (!pool)
+        return NULL;
+    update_keys(pool);
+    for (rig_chunk *key; (key = rig_address_tree_find(pool->by_idleness, 1)); resize_key(key, 0)) {
+        if (mps_heap_of(key)->idle)
+            return mps_heap_of(key);
+    }
+    return NULL;
+}
+
 /* Releases idle heaps, oldest first, until `wanted_bytes` have gone. Returns whether any went. */
 static bool release_idle(rig_allocator *mps, mps_pool *pool, uint64_t wanted_bytes) {
     uint64_t gone_bytes = 0;
-    update_keys(pool);
-    for (rig_chunk *key;
-         gone_bytes < wanted_bytes && (key = rig_address_tree_find(pool->by_idleness, 1));) {
-        const rig_segment *segment = key->segment;
-        mps_heap *home = segment->notes;
-        if (!home->idle) {
-            resize_key(key, 0);
-            continue;
-        }
+    while (gone_bytes < wanted_bytes) {
+        mps_heap *home = oldest_idle(pool);
+        mps_heap *other = oldest_idle(pool->twin);
+        if (!home || (other && other->key.address < home->key.address))
+            home = other;
+        if (!home)
+            break;
+        const rig_segment *segment = home->segment;
         gone_bytes += segment->bytes;
-        rig_address_tree_remove(&pool->by_run, &home->key);
-        rig_address_tree_remove(&pool->by_idleness, key);
+        home->pool->free_bytes -= segment->bytes;
+        rig_address_tree_remove(&home->pool->by_run, &home->key);
+        rig_address_tree_remove(&home->pool->by_idleness, &home->idle_key);
         mps_release_heap(mps, take_run(&mps->heap, segment->first, segment->bytes));
     }
-    pool->free_bytes -= gone_bytes;
     return gone_bytes > 0;
 }
 
@@ -133,7 +144,8 @@ static rig_status add_heap(rig_allocator *mps, mps_request *request, rig_chunk *
 
 RIG_COLD static rig_status serve_miss(rig_allocator *mps, mps_request *request, rig_chunk **chunk) {
     uint64_t device_bytes = mps_device_bytes(mps);
-    if (request->pressure && request->pool->free_bytes > request->bytes &&
+    const mps_pool *pool = request->pool;
+    if (request->pressure && pool->free_bytes + pool->twin->free_bytes > request->bytes &&
         device_bytes >= mps->low_bytes)
         release_idle(mps, request->pool, device_bytes - mps->low_bytes);
     rig_status status = add_heap(mps, request, chunk);

@@ -10,7 +10,7 @@
 #define MPS_SMALL_REQUEST_BYTES RIG_MIB
 
 /* PyTorch's pool: the heaps and free memory that serve one class of sizes. */
-typedef struct {
+typedef struct mps_pool {
     rig_pool cached; /* Free blocks that still have their Metal buffer. */
     rig_pool bare;   /* Those that have none. The classic design indexes its heaps here. */
     bool large;
@@ -18,6 +18,9 @@ typedef struct {
     uint64_t lookups;    /* Classic: the clock that ages cached buffers. */
     rig_chunk *by_run, *by_idleness; /* Placement: address trees of the two keys of each heap. */
     struct mps_heap *changed;        /* Placement: the heaps whose keys may be too small. */
+    /* PyTorch's large pool keeps the heaps for requests from the threshold up apart from the rest.
+     * Here they are two pools, each the other's twin, which give up their idle heaps as one. */
+    struct mps_pool *twin;
 } mps_pool;
 
 /* A Metal heap. It is the `notes` of its segment. */
@@ -50,13 +53,14 @@ typedef struct {
     void (*flush)(rig_allocator *mps);
 } mps_design;
 
-enum { MPS_TINY, MPS_SMALL, MPS_LARGE, MPS_POOLS };
+enum { MPS_TINY, MPS_SMALL, MPS_LARGE, MPS_OVER_THRESHOLD, MPS_POOLS };
 
 struct rig_allocator {
     rig_heap heap;
     const mps_design *design;
     bool buckets;
     uint64_t tiny_request_bytes;    /* 0 if there is no pool for those. */
+    uint64_t threshold_bytes;       /* RIG_UNLIMITED where it is off. */
     uint64_t high_bytes, low_bytes; /* The watermarks. RIG_UNLIMITED where one is off. */
     uint64_t idle_bytes;            /* Of the idle heaps. */
     uint64_t serials;

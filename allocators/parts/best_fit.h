@@ -1,4 +1,4 @@
-/* Free chunks in order of (size, address), which is the order that best fit searches.
+/* Free chunks in order of (size, rank), which is the order that best fit searches.
  *
  * Sizes fall into 32 bins for each power of two, and a two-level bitmap finds the next bin in use.
  * Most bins hold a chunk or two, so the usual search is a few loads. Each bin is a treap, so the
@@ -34,8 +34,8 @@ RIG_HOT unsigned rig_bin_of(uint64_t bytes) {
     return (shift << RIG_BIN_STEP_BITS) + (unsigned)(bytes >> shift);
 }
 
-RIG_HOT bool rig_chunk_precedes(const rig_chunk *chunk, uint64_t bytes, uint64_t address) {
-    return chunk->bytes < bytes || (chunk->bytes == bytes && chunk->address < address);
+RIG_HOT bool rig_chunk_precedes(const rig_chunk *chunk, uint64_t bytes, uint64_t rank) {
+    return chunk->bytes < bytes || (chunk->bytes == bytes && rig_chunk_rank(chunk) < rank);
 }
 
 /* Returns the root of the first bin in use after `bin`, or NULL. */
@@ -52,12 +52,12 @@ RIG_HOT rig_chunk *rig_best_fit_above(const rig_best_fit *index, unsigned bin) {
     return index->roots[word * 64 + (unsigned)__builtin_ctzll(bins)];
 }
 
-/* Returns the first chunk at or after (bytes, address), or NULL. */
-RIG_HOT rig_chunk *rig_best_fit_from(const rig_best_fit *index, uint64_t bytes, uint64_t address) {
+/* Returns the first chunk at or after (bytes, rank), or NULL. */
+RIG_HOT rig_chunk *rig_best_fit_from(const rig_best_fit *index, uint64_t bytes, uint64_t rank) {
     unsigned bin = rig_bin_of(bytes);
     rig_chunk *best = NULL;
     for (rig_chunk *node = index->roots[bin]; node;) {
-        if (rig_chunk_precedes(node, bytes, address)) {
+        if (rig_chunk_precedes(node, bytes, rank)) {
             node = node->right;
         } else {
             best = node;
@@ -78,17 +78,17 @@ RIG_HOT rig_chunk *rig_best_fit_find(const rig_best_fit *index, uint64_t bytes) 
 }
 
 static inline rig_chunk *rig_best_fit_after(const rig_best_fit *index, const rig_chunk *chunk) {
-    return rig_best_fit_from(index, chunk->bytes, chunk->address + 1);
+    return rig_best_fit_from(index, chunk->bytes, rig_chunk_rank(chunk) + 1);
 }
 
 /* As rig_best_fit_from, among the chunks of at least that tier. It visits no others but the root of
  * each bin. */
 static inline rig_chunk *rig_best_fit_from_tier(const rig_best_fit *index, uint64_t bytes,
-                                                uint64_t address, rig_tier tier) {
+                                                uint64_t rank, rig_tier tier) {
     rig_chunk *best = NULL;
     for (unsigned bin = rig_bin_of(bytes);;) {
         for (rig_chunk *node = index->roots[bin]; node && rig_chunk_tier(node) >= tier;) {
-            bool precedes = rig_chunk_precedes(node, bytes, address);
+            bool precedes = rig_chunk_precedes(node, bytes, rank);
             best = precedes ? best : node;
             node = precedes ? node->right : node->left;
         }
@@ -118,7 +118,7 @@ RIG_HOT void rig_best_fit_open_bin(rig_best_fit *index, unsigned bin) {
 
 RIG_HOT void rig_best_fit_insert_as(rig_best_fit *index, rig_chunk *chunk, rig_tier tier) {
     uint64_t bytes = chunk->bytes;
-    uint64_t address = chunk->address;
+    uint64_t rank = rig_chunk_rank(chunk);
     unsigned bin = rig_bin_of(bytes);
     chunk->bin = (uint16_t)bin;
     rig_chunk **link = &index->roots[bin];
@@ -127,7 +127,7 @@ RIG_HOT void rig_best_fit_insert_as(rig_best_fit *index, rig_chunk *chunk, rig_t
         rig_best_fit_open_bin(index, bin);
     rig_chunk_set_tier(chunk, tier);
     while (node && node->priority > chunk->priority) {
-        link = rig_chunk_precedes(node, bytes, address) ? &node->right : &node->left;
+        link = rig_chunk_precedes(node, bytes, rank) ? &node->right : &node->left;
         node = *link;
     }
     *link = chunk;
@@ -137,7 +137,7 @@ RIG_HOT void rig_best_fit_insert_as(rig_best_fit *index, rig_chunk *chunk, rig_t
     rig_chunk **lower = &chunk->left;
     rig_chunk **higher = &chunk->right;
     while (node) {
-        if (rig_chunk_precedes(node, bytes, address)) {
+        if (rig_chunk_precedes(node, bytes, rank)) {
             *lower = node;
             node->link = lower;
             lower = &node->right;

@@ -25,6 +25,7 @@ typedef enum {
 typedef struct rig_chunk rig_chunk;
 struct rig_chunk {
     uint64_t address, bytes;
+    uint64_t rank_offset;       /* See rig_chunk_rank. A cut gives it to the upper part too. */
     rig_chunk *previous, *next; /* Neighbours in the segment, which chunks cover without gaps. */
     rig_chunk *left, *right;    /* While free: children in the index. Otherwise the policy's. */
     union {
@@ -51,6 +52,17 @@ struct rig_chunk {
         uint32_t stream;      /* While used, if the policy needs it: where it was requested. */
     };
 };
+
+/* Of free chunks of one size, best fit takes the lowest rank. That is the address, unless the
+ * policy says otherwise. No two chunks of an index have the same. */
+RIG_HOT uint64_t rig_chunk_rank(const rig_chunk *chunk) {
+    return chunk->address + chunk->rank_offset;
+}
+
+/* The chunk must not be in a best-fit index. */
+RIG_HOT void rig_chunk_set_rank(rig_chunk *chunk, uint64_t rank) {
+    chunk->rank_offset = rank - chunk->address;
+}
 
 /* What is known of a free chunk. A higher tier is a higher priority, so those chunks lie at the top
  * of a treap, where a flush reaches them without visiting the rest. */

@@ -165,6 +165,7 @@ RIG_HOT rig_chunk *rig_heap_cut_off(rig_heap *heap, rig_chunk *chunk, uint64_t b
     rig_chunk *rest = rig_heap_borrow_record(heap);
     rest->address = chunk->address + bytes;
     rest->bytes = chunk->bytes - bytes;
+    rest->rank_offset = chunk->rank_offset;
     rest->previous = chunk;
     rest->next = chunk->next;
     rest->pool = chunk->pool;

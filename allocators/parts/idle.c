@@ -30,7 +30,7 @@ rig_chunk *rig_idle_first(rig_pool *pool, uint64_t bytes) {
 }
 
 rig_chunk *rig_idle_after(const rig_pool *pool, const rig_chunk *chunk) {
-    return rig_best_fit_from_tier(&pool->index, chunk->bytes, chunk->address + 1,
+    return rig_best_fit_from_tier(&pool->index, chunk->bytes, rig_chunk_rank(chunk) + 1,
                                   RIG_TIER_RELEASABLE);
 }
 

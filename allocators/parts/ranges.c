@@ -91,7 +91,7 @@ rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint6
     return RIG_OK;
 }
 
-void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk) {
+rig_chunk *rig_range_make_hole(rig_heap *heap, rig_chunk *chunk) {
     if (rig_chunk_is(chunk->next, RIG_CHUNK_UNMAPPED)) {
         unlist_hole(heap, chunk->next);
         rig_heap_join(heap, chunk);
@@ -101,16 +101,18 @@ void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk) {
         unlist_hole(heap, chunk);
         rig_heap_join(heap, chunk);
     }
-    if (rig_chunk_fills_segment(chunk))
+    if (rig_chunk_fills_segment(chunk)) {
         rig_heap_release(heap, chunk);
-    else
-        list_hole(chunk);
+        return NULL;
+    }
+    list_hole(chunk);
+    return chunk;
 }
 
-void rig_range_unmap(rig_heap *heap, rig_chunk *chunk) {
+rig_chunk *rig_range_unmap(rig_heap *heap, rig_chunk *chunk) {
     rig_positions whole = rig_chunk_whole_pages(chunk);
     if (whole.first == whole.end || !rig_heap_add_spares(heap, 2))
-        return;
+        return NULL;
     rig_segment_unmap(heap->target, chunk->segment, whole, true);
-    rig_range_make_hole(heap, rig_range_claim_pages(heap, chunk, whole));
+    return rig_range_make_hole(heap, rig_range_claim_pages(heap, chunk, whole));
 }

@@ -15,8 +15,8 @@ rig_status rig_range_map(rig_heap *heap, rig_chunk *hole, uint64_t offset, uint6
                          rig_chunk **mapped);
 
 /* Returns the whole pages inside a free chunk to the target, and the range too if none is left.
- * No queued work may still use them. */
-void rig_range_unmap(rig_heap *heap, rig_chunk *chunk);
+ * No queued work may still use them. Returns the hole that they leave, if any. */
+rig_chunk *rig_range_unmap(rig_heap *heap, rig_chunk *chunk);
 
 /* The steps that those are made of, for a policy that moves pages. */
 
@@ -24,8 +24,8 @@ void rig_range_unmap(rig_heap *heap, rig_chunk *chunk);
 rig_chunk *rig_range_claim(rig_heap *heap, rig_chunk *chunk, uint64_t offset, uint64_t bytes);
 rig_chunk *rig_range_claim_pages(rig_heap *heap, rig_chunk *chunk, rig_positions where);
 /* Turns a chunk whose pages are gone into a hole, merged with the holes beside it. A range that is
- * all hole is released. */
-void rig_range_make_hole(rig_heap *heap, rig_chunk *chunk);
+ * all hole is released. Returns the hole, or then NULL. */
+rig_chunk *rig_range_make_hole(rig_heap *heap, rig_chunk *chunk);
 /* These map one page, given or new, over the positions, and leave the chunks alone. */
 rig_status rig_range_put_page(rig_target *target, rig_segment *range, rig_positions where,
                               rig_page *page);

@@ -58,7 +58,7 @@ rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
     rig_chunk *rest = NULL;
     rig_status status = segment->range_address
                             ? restore_pages(torch, pool, segment, &rest)
-                            : rig_heap_grow(heap, pool, segment->bytes, 0, &rest);
+                            : torch_add_region(torch, pool, segment->bytes, &rest);
     if (status != RIG_OK)
         return status;
 
@@ -105,7 +105,7 @@ void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes) {
     rig_chunk *chunk = segment->first;
     if (segment->page_bytes) {
         if ((chunk = find_released(torch, chunk->pool, address, bytes)))
-            rig_range_unmap(&torch->heap, chunk);
+            torch_unmap(torch, chunk);
     } else if (chunk->state == RIG_CHUNK_FREE && rig_chunk_fills_segment(chunk) &&
                address == segment->address && bytes <= segment->bytes) {
         rig_heap_release(&torch->heap, chunk);

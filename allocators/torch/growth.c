@@ -12,12 +12,29 @@ static uint64_t reserved_bytes(const rig_allocator *torch) {
     return rig_heap_usage(&torch->heap).reserved_bytes;
 }
 
+rig_status torch_add_region(rig_allocator *torch, rig_pool *pool, uint64_t bytes,
+                            rig_chunk **chunk) {
+    rig_status status = rig_heap_grow(&torch->heap, pool, bytes, 0, chunk);
+    if (status == RIG_OK)
+        torch_rank_segment(torch, *chunk);
+    return status;
+}
+
+static uint64_t page_bytes(const rig_allocator *torch, bool small) {
+    return small ? TORCH_SMALL_SEGMENT_BYTES : torch->settings.large_segment_bytes;
+}
+
+static uint64_t range_bytes(const rig_allocator *torch, bool small) {
+    return torch_range_bytes(&torch->settings, torch->heap.target->device_bytes,
+                             page_bytes(torch, small));
+}
+
 rig_status torch_add_range(rig_allocator *torch, rig_pool *pool, bool small, rig_chunk **hole) {
-    uint64_t page_bytes = small ? TORCH_SMALL_SEGMENT_BYTES : torch->settings.large_segment_bytes;
-    uint64_t device_bytes = torch->heap.target->device_bytes;
-    return rig_range_add(&torch->heap, pool,
-                         rig_round_up(device_bytes + device_bytes / 8, page_bytes), page_bytes,
-                         hole);
+    rig_status status = rig_range_add(&torch->heap, pool, range_bytes(torch, small),
+                                      page_bytes(torch, small), hole);
+    if (status == RIG_OK)
+        torch_rank_segment(torch, *hole);
+    return status;
 }
 
 /* PyTorch gives back the pages of a mapping that fails part way, and never counts them as reserved.
@@ -28,23 +45,24 @@ static bool has_room(const rig_allocator *torch, uint64_t bytes) {
 }
 
 static rig_status expand(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_chunk **result) {
-    if (bytes > torch->heap.target->device_bytes || bytes > LARGEST_PAGED_REQUEST_BYTES)
+    bool small = bytes <= TORCH_SMALL_REQUEST_BYTES;
+    if (bytes > torch->heap.target->device_bytes || bytes > LARGEST_PAGED_REQUEST_BYTES ||
+        bytes > range_bytes(torch, small))
         return RIG_OUT_OF_MEMORY;
     torch_mark_unflushed(torch, pool); /* A failure halfway leaves pages mapped. */
     rig_idle_review(pool);
     rig_chunk *chunk = NULL;
     rig_status status = rig_holes_find_room(&torch->heap, &pool->unmapped, bytes, &chunk);
     if (status == RIG_OK && !chunk)
-        status = torch_add_range(torch, pool, bytes <= TORCH_SMALL_REQUEST_BYTES, &chunk);
+        status = torch_add_range(torch, pool, small, &chunk);
     while (status == RIG_OK && (chunk->state != RIG_CHUNK_FREE || chunk->bytes < bytes)) {
         bool started = chunk->state == RIG_CHUNK_FREE;
         rig_chunk *hole = started ? chunk->next : chunk;
         uint64_t wanted_bytes =
             rig_round_up(bytes - (started ? chunk->bytes : 0), hole->segment->page_bytes);
         wanted_bytes = wanted_bytes < hole->bytes ? wanted_bytes : hole->bytes;
-        status = has_room(torch, wanted_bytes)
-                     ? rig_range_map(&torch->heap, hole, 0, wanted_bytes, &chunk)
-                     : RIG_OUT_OF_MEMORY;
+        status = has_room(torch, wanted_bytes) ? torch_map(torch, hole, wanted_bytes, &chunk)
+                                               : RIG_OUT_OF_MEMORY;
     }
     if (status == RIG_OK) {
         rig_heap_take(&torch->heap, chunk);
@@ -60,7 +78,7 @@ static rig_status ask_driver(rig_allocator *torch, rig_pool *pool, uint64_t byte
     if (reserved_bytes(torch) + segment_bytes > torch->limit_bytes)
         return RIG_OUT_OF_MEMORY;
     return torch->settings.expandable ? expand(torch, pool, bytes, chunk)
-                                      : rig_heap_grow(&torch->heap, pool, segment_bytes, 0, chunk);
+                                      : torch_add_region(torch, pool, segment_bytes, chunk);
 }
 
 typedef struct {
@@ -132,9 +150,14 @@ static bool release_oversize(rig_allocator *torch, rig_pool *pool, uint64_t byte
 static void flush_pool(rig_allocator *torch, rig_pool *pool) {
     if (pool->kept)
         return;
-    if (torch->settings.expandable)
-        rig_idle_release_pages(&torch->heap, pool);
-    rig_idle_release_regions(&torch->heap, pool);
+    /* The ends that an unmapping leaves are smaller than the chunk, so they sort behind us. */
+    for (rig_chunk *chunk = rig_idle_first(pool, 0), *next; chunk; chunk = next) {
+        next = rig_idle_after(pool, chunk);
+        if (chunk->segment->page_bytes)
+            torch_unmap(torch, chunk);
+        else
+            rig_heap_release(&torch->heap, chunk);
+    }
 }
 
 static torch_lane *lane_of_pool(rig_pool *pool) {

@@ -2,6 +2,8 @@
 #ifndef ALLOCRIG_TORCH_SETTINGS_H
 #define ALLOCRIG_TORCH_SETTINGS_H
 
+#include "releases.h"
+
 #include <allocrig/allocator.h>
 
 #define TORCH_MIN_BLOCK_BYTES UINT64_C(512)
@@ -11,6 +13,7 @@
 enum { TORCH_DIVISION_SLOTS = 16 };
 
 typedef struct {
+    const torch_rules *rules;
     bool expandable;
     bool divided; /* Some entry of `divisions` is above 1. */
     uint64_t max_split_bytes;
@@ -18,12 +21,14 @@ typedef struct {
     uint64_t large_segment_bytes;
     double collect_threshold;
     double memory_fraction;
+    double reserve;      /* The addresses of an expandable segment; 0 for the default. */
+    bool reserve_in_gib; /* Otherwise it is a share of the device. */
     uint64_t divisions[TORCH_DIVISION_SLOTS]; /* For requests from 1 MiB, 2 MiB, 4 MiB, ... */
 } torch_settings;
 
 extern const rig_option torch_options[];
 
-/* Refuses what PyTorch refuses. */
+/* Refuses what the release that the values name refuses, or with none the newest. */
 rig_status torch_settings_read(torch_settings *settings, const rig_value *values, rig_message *why);
 
 uint64_t torch_divided_bytes(const torch_settings *settings, uint64_t bytes);
@@ -36,5 +41,9 @@ static inline uint64_t torch_block_bytes(const torch_settings *settings, uint64_
 
 /* Returns the size of the segment that would be made for a block. */
 uint64_t torch_segment_bytes(const torch_settings *settings, uint64_t block_bytes);
+
+/* Returns the size of an expandable segment's range of addresses. */
+uint64_t torch_range_bytes(const torch_settings *settings, uint64_t device_bytes,
+                           uint64_t page_bytes);
 
 #endif

@@ -5,6 +5,7 @@
 #include "../parts/lane_table.h"
 #include "../parts/pending.h"
 #include "../parts/policy.h"
+#include "recorded.h"
 #include "settings.h"
 
 /* The two pools of one stream, in the default pool or in a private one. */
@@ -14,6 +15,12 @@ typedef struct {
     rig_pool small, large;
 } torch_lane;
 
+/* See recorded.h. */
+typedef struct {
+    uint64_t first_rank;
+    uint32_t number;
+} torch_elder;
+
 /* The `list` of a pool. Collection applies to the last kind alone. */
 enum { TORCH_SMALL, TORCH_PRIVATE_LARGE, TORCH_DEFAULT_LARGE, TORCH_LISTS };
 
@@ -22,6 +29,9 @@ struct rig_allocator {
     torch_lane **lanes_by_stream; /* The one that each used last. */
     size_t stream_count;
     uint64_t searches; /* Of the default large pools. It is the clock that ages blocks. */
+    bool ranks_blocks; /* Its ties go to TORCH_OLDEST_BLOCK. */
+    uint64_t next_rank;
+    const torch_guide *guide; /* May be NULL. */
     rig_pending pending;
     torch_settings settings;
     rig_lane_table lanes;
@@ -31,6 +41,9 @@ struct rig_allocator {
     void *context;
     rig_segment *restored_range; /* The range that `restore` last filled, ... */
     uint64_t restored_address;   /* ... and where the recording had it. */
+    torch_elder *elders;         /* The oldest first. */
+    size_t elder_count;
+    uint64_t elder_ranks_end;
 };
 
 /* torch.c */
@@ -39,8 +52,22 @@ void torch_reclaim(rig_allocator *torch, rig_chunk *chunk);
 
 /* growth.c: finds new memory for a block that the pool could not serve, and returns it used. */
 rig_status torch_grow(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_chunk **chunk);
+rig_status torch_add_region(rig_allocator *torch, rig_pool *pool, uint64_t bytes,
+                            rig_chunk **chunk);
 rig_status torch_add_range(rig_allocator *torch, rig_pool *pool, bool small, rig_chunk **hole);
 void torch_flush(rig_allocator *torch);
+
+/* ranks.c: keeps the chunks' ranks in the release's order of ties. */
+/* For the one chunk of a new segment. */
+void torch_rank_segment(rig_allocator *torch, rig_chunk *chunk);
+/* As rig_range_map from the start of the hole, and rig_range_unmap. */
+rig_status torch_map(rig_allocator *torch, rig_chunk *hole, uint64_t bytes, rig_chunk **mapped);
+void torch_unmap(rig_allocator *torch, rig_chunk *chunk);
+/* For a chunk in any state. */
+void torch_set_rank(rig_allocator *torch, rig_chunk *chunk, uint64_t rank);
+
+/* ties.c: returns the chunk that the guide knows to be the right one, or else `chosen`. */
+rig_chunk *torch_ask_guide(rig_allocator *torch, rig_chunk *chosen);
 
 /* follow.c */
 rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,

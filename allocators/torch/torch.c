@@ -1,9 +1,9 @@
-/* torch: a model of PyTorch's CUDA caching allocator, as of 2.11.
+/* torch: a model of PyTorch's CUDA caching allocator, in each release from 2.1 on.
  *
  * Algorithm. Each stream has a pool for requests up to 1 MiB and one for the rest. A request takes
- * the best fit of its pool, lowest address first, and splits it if enough is left. A free merges
- * with its neighbours inside the segment. Memory goes back to the driver only on a flush or under
- * pressure (growth.c).
+ * the best fit of its pool, and splits it if enough is left. Ties go by address or by age, as the
+ * release has it (releases.c). A free merges with its neighbours inside the segment. Memory goes
+ * back to the driver only on a flush or under pressure (growth.c).
  *
  * Source. c10/cuda/CUDACachingAllocator.cpp. `allocrig verify` checks the model, address by
  * address, against any snapshot.
@@ -31,6 +31,7 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
     rig_allocator *torch = *allocator;
     torch->pending.target = setup->target;
     torch->settings = settings;
+    torch->ranks_blocks = settings.rules->ties == TORCH_OLDEST_BLOCK;
     torch->limit_bytes = setup->limit_bytes;
     torch->on_miss = setup->on_miss;
     torch->context = setup->context;
@@ -46,6 +47,7 @@ static void destroy(rig_allocator *torch) {
     rig_pending_clear(&torch->pending, &torch->heap);
     rig_lane_table_clear(&torch->lanes);
     free(torch->lanes_by_stream);
+    free(torch->elders);
     rig_policy_destroy(torch);
 }
 
@@ -101,6 +103,15 @@ RIG_HOT rig_chunk *search(const torch_settings *settings, const rig_pool *pool, 
     return bytes >= settings->max_split_bytes && close ? chunk : NULL;
 }
 
+RIG_HOT void split(rig_allocator *torch, rig_chunk *chunk, uint64_t bytes) {
+    rig_chunk *rest = rig_heap_cut_off(&torch->heap, chunk, bytes);
+    if (RIG_UNLIKELY(torch->ranks_blocks)) {
+        rig_chunk_set_rank(rest, rig_chunk_rank(chunk));
+        rig_chunk_set_rank(chunk, torch->next_rank++);
+    }
+    rig_heap_put(&torch->heap, rest);
+}
+
 static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const rig_origin *origin,
                            rig_block *block) {
     if (RIG_UNLIKELY(requested_bytes == 0))
@@ -118,6 +129,8 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
 
     rig_chunk *chunk = search(&torch->settings, pool, bytes);
     if (RIG_LIKELY(chunk)) {
+        if (RIG_UNLIKELY(torch->guide))
+            chunk = torch_ask_guide(torch, chunk);
         rig_heap_take(&torch->heap, chunk);
     } else {
         rig_chunk *fresh = NULL;
@@ -127,14 +140,19 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
         chunk = fresh;
     }
     if (torch_splits(&torch->settings, bytes, chunk->bytes - bytes))
-        rig_heap_split(&torch->heap, chunk, bytes);
+        split(torch, chunk, bytes);
     *block = rig_chunk_block(chunk);
     return RIG_OK;
 }
 
 void torch_reclaim(rig_allocator *torch, rig_chunk *chunk) {
     torch_mark_unflushed(torch, chunk->pool);
-    rig_heap_free(&torch->heap, chunk)->stamp = torch->searches;
+    uint64_t rank = rig_chunk_rank(chunk);
+    chunk = rig_heap_merge(&torch->heap, chunk, rig_claim_any);
+    if (RIG_UNLIKELY(torch->ranks_blocks))
+        rig_chunk_set_rank(chunk, rank);
+    chunk->stamp = torch->searches;
+    rig_heap_put(&torch->heap, chunk);
 }
 
 static void free_block(rig_allocator *torch, const rig_block *block, const rig_origin *origin) {

@@ -9,6 +9,7 @@ static const struct {
     const char *name, *summary;
 } folders[] = {
     {"snapshots", "PyTorch memory snapshot from a real GPU"},
+    {"releases", "Snapshot from a later PyTorch's allocator, on a simulated GPU"},
     {"profiler", "PyTorch profiler trace from a CPU"},
     {"programs", "The malloc calls of a real program"},
     {"bfc", "Requests served by JAX's BFC allocator"},

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "cli/shared.h"
 #include "cli/supervise.h"
 #include "cli/terminal.h"
 
@@ -107,7 +108,8 @@ static int run_command(const rig_command *command, char **arguments, GError **er
     g_option_context_add_main_entries(context, options, NULL);
 
     g_auto(GStrv) rest = g_strdupv(arguments);
-    if (!g_option_context_parse_strv(context, &rest, error) || !rig_supervise_plugins(error))
+    if (!g_option_context_parse_strv(context, &rest, error) || !rig_supervise_plugins(error) ||
+        !rig_apply_release_argument(error))
         return RIG_EXIT_ERROR;
     g_autoptr(GPtrArray) operands = collect_operands(command, rest + 1, error);
     return operands ? command->run((const char *const *)operands->pdata, error) : RIG_EXIT_ERROR;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "catalogue/resolve.h"
 #include "cli/terminal.h"
+#include "replay/release.h"
 
 rig_shared_arguments rig_arguments;
 
@@ -31,6 +32,12 @@ const GOptionEntry rig_allocator_options[] = {
                     "NAME[,key:value...]; repeat it to compare (see allocrig list)"),
     RIG_VALUE_OPTION("timeout", 0, &rig_arguments.timeout, "SECONDS",
                      "When an allocator's call counts as a hang (default 20; less under checks)"),
+    {0},
+};
+
+const GOptionEntry rig_release_options[] = {
+    RIG_VALUE_OPTION("torch", 0, &rig_arguments.torch, "VERSION",
+                     "The PyTorch to follow (default: the trace's, or else the newest)"),
     {0},
 };
 
@@ -72,6 +79,15 @@ bool rig_seconds_argument(const char *option, const char *text, double *seconds,
     return (*end == '\0' && *seconds >= 0.01 && *seconds <= 1e7) ||
            rig_bad_input(error, "%s: '%s' is not a number of seconds from 0.01 to 10,000,000",
                          option, text);
+}
+
+bool rig_apply_release_argument(GError **error) {
+    if (!rig_arguments.torch)
+        return true;
+    rig_choose_release(torch_release_parse(rig_arguments.torch));
+    return rig_chosen_release() ||
+           rig_bad_input(error, "--torch: '%s' is not a PyTorch version such as 2.4",
+                         rig_arguments.torch);
 }
 
 bool rig_bounds_arguments(rig_bounds_request *request, GError **error) {

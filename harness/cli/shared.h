@@ -14,6 +14,7 @@ typedef struct {
     char *device, *label;
     char **allocators;
     char *timeout;
+    char *torch;
     char *target, *gpu;
     char *limit, *gpu_memory, *overhead;
 } rig_shared_arguments;
@@ -24,6 +25,7 @@ extern const GOptionEntry rig_json_options[];      /* --json, --force */
 extern const GOptionEntry rig_force_options[];     /* --force, for a command with no --json */
 extern const GOptionEntry rig_trace_options[];     /* --device, --label */
 extern const GOptionEntry rig_allocator_options[]; /* -a, --timeout */
+extern const GOptionEntry rig_release_options[];   /* --torch */
 extern const GOptionEntry rig_target_options[];    /* -t, --gpu */
 extern const GOptionEntry rig_bounds_options[];    /* --limit, --gpu-memory, --overhead */
 
@@ -39,6 +41,9 @@ extern const GOptionEntry rig_bounds_options[];    /* --limit, --gpu-memory, --o
 bool rig_size_argument(const char *option, const char *text, uint64_t *bytes, GError **error);
 bool rig_count_argument(const char *option, const char *text, uint64_t *count, GError **error);
 bool rig_seconds_argument(const char *option, const char *text, double *seconds, GError **error);
+
+/* Makes --torch count from here on. */
+bool rig_apply_release_argument(GError **error);
 
 bool rig_bounds_arguments(rig_bounds_request *request, GError **error);
 /* The same for a command that finds the card itself, so that --overhead may stand alone. */

@@ -1,5 +1,6 @@
 #include "dry_run/reports.h"
 
+#include "torch/releases.h"
 #include "trace/format.h"
 #include "vgpu/settings.h"
 
@@ -172,6 +173,9 @@ static bool read_process(const char *stem, bool command_failed, GPtrArray *uses,
     if (!read_notes(notes_path, &said, error) || !read_if_there(calls_path, &calls, error) ||
         (calls && said.saved && !read_if_there(history_path, &histories, error)))
         return false;
+    unsigned release = said.pytorch ? torch_release_parse(said.pytorch) : 0;
+    for (unsigned i = 0; release && histories && i < histories->len; i++)
+        ((rig_trace *)histories->pdata[i])->recording.torch = (rig_releases){release, release};
     said.pid = (int)g_ascii_strtoll(strrchr(stem, '/') + 1, NULL, 10);
     said.end_us = MAX(said.end_us, last_change_us(calls_path));
     if (!*unusable)

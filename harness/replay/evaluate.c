@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "replay/crew.h"
+#include "replay/release.h"
 #include "replay/state.h"
 
 #include <math.h>
@@ -31,6 +32,7 @@ static bool allow_for_empty_start(const rig_job *job, rig_evaluation *evaluation
         return true;
     g_autoptr(rig_target_spec) sim = rig_target_spec_parse(NULL, NULL);
     rig_job control = {trace, recorded, sim, job->bounds, .start_empty = true};
+    control.release = rig_is_torch_model(&job->allocator->table) ? rig_job_release(job) : 0;
     rig_outcome outcome;
     if (!rig_replay_whole(&control, &outcome, error))
         return false;
@@ -71,6 +73,14 @@ static bool doubt_fit(const rig_job *job, rig_evaluation *evaluation, GError **e
     if (outcome.oom_event == RIG_NO_EVENT && !ample)
         evaluation->fit = RIG_FIT_UNKNOWN;
     return true;
+}
+
+/* Under an option that the model does not know, only the live data is sure not to fit. */
+static void doubt_model(const rig_job *job, rig_evaluation *evaluation) {
+    g_autofree char *doubt = rig_job_doubt(job);
+    uint64_t bytes = rig_bounds_bytes(&job->bounds);
+    if (doubt && bytes != RIG_UNLIMITED && job->trace->summary.needed_bytes <= bytes)
+        evaluation->fit = RIG_FIT_UNKNOWN;
 }
 
 bool rig_job_needs_isolation(const rig_job *job) {
@@ -132,6 +142,7 @@ bool rig_evaluate_memory(const rig_job *job, rig_evaluation *evaluation, GError 
         return true;
     }
     evaluation->fit = evaluation->outcome.oom_event == RIG_NO_EVENT ? RIG_FITS : RIG_DOES_NOT_FIT;
+    doubt_model(job, evaluation);
     bool lost_start = job->trace->recording.starts_late && !evaluation->outcome.restored;
     return (!lost_start || allow_for_empty_start(job, evaluation, error)) &&
            doubt_fit(job, evaluation, error);

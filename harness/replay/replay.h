@@ -7,6 +7,7 @@
 #include "replay/bounds.h"
 #include "replay/spec.h"
 #include "target/device.h"
+#include "torch/recorded.h"
 
 /* What a job points to must outlive its replay. Replays may share it across threads. */
 typedef struct {
@@ -19,6 +20,9 @@ typedef struct {
     bool start_empty;
     /* Track the allocator's own figures after every event, which takes about twice as long. */
     bool measured;
+    unsigned release;              /* For `torch`: 0, or the one to follow. See release.h. */
+    const rig_elder_order *elders; /* NULL for the trace's own. */
+    const torch_guide *guide;      /* May be NULL. */
     rig_device_watcher watcher;
     rig_status (*on_miss)(void *context); /* See rig_allocator_setup. */
     void *context;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "builtin.h"
 #include "replay/plugin.h"
+#include "replay/release.h"
 #include "replay/shim.h"
 
 static GPtrArray *known_names(void) {
@@ -109,7 +110,9 @@ static rig_allocator_spec *parse(const char *text, const rig_target_spec *target
     if (!table || (plugin && !rig_plugin_load(name, &loaded, error)) ||
         (target && !rig_allocator_suits(table, target, error)))
         return NULL;
-    return configure(table, plugin ? name : NULL, settings, false, error);
+    g_autoptr(rig_allocator_spec) spec =
+        configure(table, plugin ? name : NULL, settings, false, error);
+    return spec && rig_suits_chosen_release(spec, error) ? g_steal_pointer(&spec) : NULL;
 }
 
 rig_allocator_spec *rig_allocator_spec_parse(const char *text, GError **error) {
@@ -196,8 +199,13 @@ rig_allocator_spec *rig_recorded_allocator(const rig_trace *trace) {
 }
 
 bool rig_allocator_specs_agree(const rig_allocator_spec *a, const rig_allocator_spec *b) {
-    return a->table.create == b->table.create && a->table.options == b->table.options &&
-           rig_settings_agree(&a->settings, &b->settings);
+    if (a->table.create != b->table.create || a->table.options != b->table.options)
+        return false;
+    /* Such a model's first option names a release, which is no setting of PyTorch's. */
+    size_t first = rig_follows_releases(&a->table) ? 1 : 0;
+    return rig_settings_agree(
+        &(rig_settings){a->settings.options + first, a->settings.values + first},
+        &(rig_settings){b->settings.options + first, b->settings.values + first});
 }
 
 const char *rig_allocator_kind_name(rig_allocator_kind kind) {

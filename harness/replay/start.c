@@ -1,4 +1,5 @@
 /* Setting a replay up, and taking it down. */
+#include "replay/release.h"
 #include "replay/state.h"
 
 #include <math.h>
@@ -47,10 +48,23 @@ static rig_status restore_segments(rig_replay *replay, rig_saved_block *saved) {
     return RIG_OK;
 }
 
+static bool order_elders(const rig_replay *replay) {
+    const rig_job *job = &replay->job;
+    if (!rig_is_torch_model(replay->table))
+        return true;
+    unsigned release = rig_job_release(job);
+    const rig_elder_order *order = job->elders ? job->elders : &job->trace->recording.elders;
+    bool holds = order->release &&
+                 torch_rules_of(order->release)->ties == torch_rules_of(release)->ties &&
+                 order->oldest_first.count == torch_count_elders(replay->allocator);
+    return torch_order_elders(replay->allocator, holds ? order->oldest_first.items : NULL,
+                              job->guide);
+}
+
 static bool restore(rig_replay *replay) {
     const rig_trace *trace = replay->job.trace;
     g_autofree rig_saved_block *saved = g_try_new0(rig_saved_block, trace->inherited + 1);
-    if (!saved || restore_segments(replay, saved) != RIG_OK)
+    if (!saved || restore_segments(replay, saved) != RIG_OK || !order_elders(replay))
         return false;
     for (size_t i = 0; i < trace->inherited; i++) {
         rig_replay_count_block(replay, saved[i].requested_bytes, replay->blocks[i].bytes, true);
@@ -105,9 +119,12 @@ static bool open_parts(rig_replay *replay, bool restoring, GError **error) {
     rig_device_watch(replay->device, &job->watcher);
     replay->counters = rig_device_read(replay->device);
 
+    unsigned release = rig_job_release(job);
+    torch_release_text name = torch_release_name(release);
+    g_autofree rig_value *values = release ? rig_values_for_release(job->allocator, &name) : NULL;
     rig_allocator_setup setup = {
         .target = rig_device_target(replay->device),
-        .values = job->allocator->settings.values,
+        .values = values ? values : job->allocator->settings.values,
         .limit_bytes = job->bounds.limit_bytes,
         .measured = job->measured,
         .on_miss = job->on_miss,

@@ -15,8 +15,23 @@ typedef struct {
 } rig_verification;
 
 /* A recording does not hold its cap, so a model with `evict` is made to repeat the recorded
- * releases and refusals where they stand. */
+ * releases and refusals where they stand. Ties that turn on the ages of a late start may go in any
+ * one order. */
 bool rig_verify(const rig_trace *trace, const rig_allocator_spec *model,
                 rig_verification *verification, GError **error);
+
+/* How far the `torch` model, following one release, gets through a recording. */
+typedef struct {
+    size_t end;      /* The first event that differs, or else where it was told to stop. */
+    bool met_elders; /* Some tie turned on the ages of a late start, and went as recorded. */
+} rig_reach;
+
+/* Follows the recording up to `end`. With `order`, which must be empty, it also works out the ages
+ * of a late start. */
+bool rig_find_reach(const rig_trace *trace, const rig_allocator_spec *model, unsigned release,
+                    size_t end, rig_reach *reach, rig_elder_order *order, GError **error);
+
+/* Says whether the trace has a history with addresses. */
+bool rig_can_verify(const rig_trace *trace);
 
 #endif

@@ -1,5 +1,6 @@
 /* The JSON view of a diagnosis. */
 #include "report/diagnosis_view.h"
+#include "report/release_view.h"
 #include "report/run_row.h"
 
 /* Further lines are added up in one row, so that the rows still make the whole. */
@@ -100,6 +101,8 @@ cJSON *rig_add_diagnosis_row(cJSON *document, const rig_trace *trace,
     for (size_t i = 0; i < diagnosis->findings.count; i++)
         add_finding(findings, trace, &diagnosis->findings.items[i]);
     rig_json_add_text(row, "allocator", diagnosis->allocator);
+    rig_json_add_release_name(row, "torch_release", diagnosis->release);
+    rig_json_add_text(row, "unsure", diagnosis->doubt);
     rig_json_add_count(row, "limit_bytes", rig_bounds_bytes(&diagnosis->bounds));
     rig_json_add_text(row, "history", histories[diagnosis->history]);
     rig_json_add_count(row, "steps", diagnosis->steps);

@@ -2,6 +2,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "report/diagnosis_view.h"
+#include "report/release_view.h"
 
 enum { WIDTH = 100, LINES_SHOWN = 5, FAULTY_LINES_SHOWN = 3, SEGMENTS_SHOWN = 3 };
 
@@ -136,6 +137,11 @@ void rig_describe_diagnosis(const char *name, const rig_trace *trace,
                                trace->recording.state_only ? "Live data" : "Peak live data",
                                rig_size_text(trace->summary.peak_live_bytes).text);
         describe_lines(trace, &diagnosis->lines, LINES_SHOWN, "    ", text);
+    }
+    if (diagnosis->release && !trace->recording.state_only) {
+        g_string_append(text, "  ");
+        rig_describe_release(trace, diagnosis->release, text);
+        g_string_append_c(text, '\n');
     }
     for (unsigned i = 0; i < diagnosis->notes->len; i++)
         append_wrapped(text, "  Note: ", diagnosis->notes->pdata[i], "    ");

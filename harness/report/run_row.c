@@ -1,5 +1,7 @@
 #include "report/run_row.h"
 
+#include "report/release_view.h"
+
 static void add_fragmentation(cJSON *row, const rig_outcome *outcome) {
     cJSON *object = cJSON_AddObjectToObject(row, "fragmentation");
     rig_json_add_real(object, "waste",
@@ -78,6 +80,7 @@ cJSON *rig_add_run_row(cJSON *document, const rig_job *job, const rig_evaluation
     rig_json_add_hex(row, "trace_hash", trace->summary.hash);
     rig_json_add_recording_facts(row, trace);
     rig_json_add_text(row, "allocator", job->allocator->text);
+    rig_json_add_release(row, job);
     rig_json_add_text(row, "target", job->target->text);
     cJSON_AddBoolToObject(row, "simulated", job->target->driver->simulated);
     rig_json_add_text(row, "kind", rig_allocator_kind_name(job->allocator->table.kind));

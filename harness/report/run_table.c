@@ -1,6 +1,7 @@
 /* The terminal's view of `run`. */
 #include "base/table.h"
 #include "base/text.h"
+#include "report/release_view.h"
 #include "report/run_row.h"
 
 enum { FRAMES_SHOWN = 8 };
@@ -41,6 +42,9 @@ static char *remark_on(const rig_job *job, const rig_evaluation *evaluation) {
         g_string_assign(remark, "may not fit");
     else if (rig_bounds_bytes(&job->bounds) != RIG_UNLIMITED)
         g_string_assign(remark, "fits");
+    g_autofree char *doubt = rig_job_doubt(job);
+    if (doubt)
+        g_string_append(remark, remark->len ? " (unsure)" : "unsure");
     if (job->trace->recording.starts_late && !outcome->restored)
         g_string_append(remark, remark->len ? " (started empty)" : "started empty");
     return g_string_free(remark, false);
@@ -95,14 +99,14 @@ static void note_bounds(const rig_bounds *bounds, GString *text) {
     }
 }
 
-static void note_doubts(const rig_bounds *bounds, bool may_lack_requests,
-                        const rig_evaluation *evaluations, size_t count, GString *text) {
+static void note_doubts(const rig_bounds *bounds, bool explained, const rig_evaluation *evaluations,
+                        size_t count, GString *text) {
     uint64_t control_bytes = RIG_UNKNOWN;
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
         control_bytes = MIN(control_bytes, evaluations[i].empty_start_reserved_bytes);
         doubtful |= evaluations[i].fit == RIG_FIT_UNKNOWN &&
-                    evaluations[i].ending.kind == RIG_FINISHED && !may_lack_requests;
+                    evaluations[i].ending.kind == RIG_FINISHED && !explained;
     }
     if (control_bytes != RIG_UNKNOWN)
         g_string_append_printf(
@@ -125,6 +129,8 @@ static void note_doubts(const rig_bounds *bounds, bool may_lack_requests,
 static void add_notes(const rig_job *jobs, const rig_evaluation *evaluations, size_t count,
                       GString *text) {
     const rig_trace *trace = jobs[0].trace;
+    rig_describe_releases(jobs, count, text);
+    g_autofree char *model_doubt = rig_trace_doubt(trace);
     if (trace->summary.fatal_event != RIG_NO_EVENT)
         g_string_append(text, "  The recorded run ran out of memory, so what it needed later is "
                               "unknown.\n");
@@ -135,8 +141,8 @@ static void add_notes(const rig_job *jobs, const rig_evaluation *evaluations, si
         g_string_append(text, "  The program read values that the dry run never computed, so on a "
                               "GPU it may ask for more.\n");
     note_bounds(&jobs[0].bounds, text);
-    note_doubts(&jobs[0].bounds, rig_history_may_lack_requests(&trace->recording), evaluations,
-                count, text);
+    note_doubts(&jobs[0].bounds, rig_history_may_lack_requests(&trace->recording) || model_doubt,
+                evaluations, count, text);
     if (trace->recording.flushes_guessed)
         g_string_append(text, "  The file has no stacks, so which releases were the program's "
                               "empty_cache() is a guess.\n");

@@ -1,3 +1,4 @@
+#include "report/release_view.h"
 #include "report/run_row.h"
 #include "report/tuning_view.h"
 
@@ -8,6 +9,7 @@ static cJSON *candidate_json(const rig_candidate *candidate, size_t trace) {
     const rig_outcome *outcome = &figures->evaluation.outcome;
     cJSON *object = cJSON_CreateObject();
     rig_json_add_text(object, "conf", candidate->conf);
+    rig_json_add_release_name(object, "needs_torch", candidate->needs);
     rig_json_add_count(object, "peak_reserved_bytes", outcome->peak.reserved_bytes);
     rig_json_add_count(object, "smallest_limit_bytes", figures->smallest_bytes[RIG_SIZE_LIMIT]);
     rig_json_add_count(object, "smallest_gpu_memory_bytes", figures->smallest_bytes[RIG_SIZE_CARD]);
@@ -33,6 +35,9 @@ void rig_add_tuning_rows(cJSON *document, const rig_tuning *tuning) {
         cJSON *row = rig_document_add_row(document, trace);
         rig_json_add_text(row, "answer", answers[tuning->answer]);
         rig_json_add_text(row, "headline", headline);
+        rig_json_add_release_name(row, "torch_release",
+                                  CLAMP(rig_trace_release(trace), TORCH_OLDEST, TORCH_NEWEST));
+        rig_json_add_text(row, "unsure", tuning->doubt);
         rig_json_add_count(row, "limit_bytes", rig_bounds_bytes(&tuning->bounds[i]));
         rig_json_add_count(row, "needed_bytes", trace->summary.needed_bytes);
         rig_json_add_count(row, "settings_tried", tuning->settings_tried);

@@ -1,5 +1,6 @@
 #include "base/table.h"
 #include "base/text.h"
+#include "report/release_view.h"
 #include "report/run_row.h"
 #include "report/tuning_view.h"
 
@@ -72,6 +73,8 @@ char *rig_tuning_headline(const rig_tuning *tuning) {
     if (tuning->answer == RIG_NOTHING_CAN_FIT)
         return g_strdup_printf("Nothing can make this fit in %s: the live data alone is %s.",
                                bound.text, needed.text);
+    if (tuning->doubt)
+        return g_strdup(tuning->doubt);
     if (!tuning->best)
         return g_strdup_printf("No setting found that fits in %s, though the live data is only %s.",
                                bound.text, needed.text);
@@ -154,6 +157,31 @@ static void note_overfitting(const rig_tuning *tuning, GString *text) {
                                fault);
 }
 
+static void note_release(const rig_tuning *tuning, GString *text) {
+    size_t oldest = 0;
+    bool differ = false;
+    for (size_t i = tuning->trace_count; i--;) {
+        bool is_oldest = rig_trace_release(tuning->traces[i]) == tuning->release;
+        oldest = is_oldest ? i : oldest;
+        differ |= !is_oldest;
+    }
+    if (differ)
+        g_string_append_printf(
+            text, "The model follows each trace's own PyTorch, and offers what %s has.",
+            torch_release_name(tuning->release).text);
+    else
+        rig_describe_release(tuning->traces[oldest],
+                             CLAMP(tuning->release, TORCH_OLDEST, TORCH_NEWEST), text);
+    if (tuning->best && tuning->best->needs)
+        g_string_append_printf(text, " The best setting needs %s or later.",
+                               torch_release_name(tuning->best->needs).text);
+    const rig_candidate *plain = tuning->best_without_expandable;
+    if (plain && plain != tuning->best && plain->needs > tuning->best->needs)
+        g_string_append_printf(text, "\nThe best without expandable segments needs %s or later.",
+                               torch_release_name(plain->needs).text);
+    g_string_append_c(text, '\n');
+}
+
 static void add_notes(const rig_tuning *tuning, GString *text) {
     bool died = false;
     bool late = false;
@@ -221,5 +249,6 @@ void rig_describe_tuning(const rig_tuning *tuning, GString *text) {
         add_candidate(table, tuning, tuning->candidates->pdata[i]);
     rig_table_render(table, "  ", text);
     g_string_append_c(text, '\n');
+    note_release(tuning, text);
     add_notes(tuning, text);
 }

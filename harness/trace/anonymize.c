@@ -27,7 +27,7 @@ static bool is_plain_setting(const rig_option *options, const char *pair) {
     for (size_t i = 0; settings.options[i].name; i++) {
         const char *text = settings.values[i].text;
         if (settings.values[i].given && options[i].type == RIG_OPTION_TEXT && !options[i].choices &&
-            text[strspn(text, "0123456789[]:,> ")])
+            text[strspn(text, "0123456789[]:,>.Gg ")])
             return false;
     }
     return true;
@@ -42,13 +42,20 @@ static char *known_part(const char *spec) {
         table++;
     if (!*table)
         return g_str_equal(name, "rmm") ? g_steal_pointer(&name) : NULL;
+    bool unknown = false;
     GString *known = g_string_new((*table)->name);
     while (*(settings += strspn(settings, ", "))) {
         g_autofree char *pair = g_strndup(settings, rig_setting_length(settings));
         if (is_plain_setting((*table)->options, pair))
             g_string_append_printf(known, ",%s", pair);
+        g_auto(rig_settings) parsed = {0};
+        unknown |= !rig_settings_parse(&parsed, (*table)->options, pair, false, NULL);
         settings += strlen(pair);
     }
+    /* Results must stay unsure of a recording that was made under an option they know nothing of.
+     */
+    if (unknown)
+        g_string_append(known, ",unknown_option:1");
     return g_string_free(known, false);
 }
 

@@ -1,5 +1,7 @@
 #include "trace/trace.h"
 
+#include "torch/releases.h"
+
 rig_trace *rig_trace_new(rig_stacks *stacks) {
     rig_trace *trace = g_new0(rig_trace, 1);
     trace->stacks = stacks ? rig_stacks_ref(stacks) : rig_stacks_new();
@@ -24,6 +26,7 @@ void rig_trace_free(rig_trace *trace) {
     rig_stacks_unref(trace->stacks);
     g_free(trace->recording.allocator);
     g_free(trace->recording.program);
+    g_free(trace->recording.elders.oldest_first.items);
     g_free(trace->recording.addresses.items);
     g_free(trace->recording.granted_bytes.items);
     g_free(trace->recording.segments.items);
@@ -33,6 +36,14 @@ void rig_trace_free(rig_trace *trace) {
 
 GPtrArray *rig_trace_list_new(void) {
     return g_ptr_array_new_with_free_func((GDestroyNotify)rig_trace_free);
+}
+
+char *rig_releases_text(rig_releases releases) {
+    if (!releases.first)
+        return NULL;
+    return g_strconcat(torch_release_name(releases.first).text,
+                       releases.last == releases.first ? NULL : "-",
+                       torch_release_name(releases.last).text, NULL);
 }
 
 const char *rig_event_misorder(rig_event_kind latest, rig_event_kind next) {

@@ -75,10 +75,25 @@ typedef struct {
     uint64_t cap_bytes; /* If a software cap caused it, the lowest that fits the history; else 0. */
 } rig_recorded_failure;
 
+/* The releases of PyTorch that may have made a trace, numbered as in torch/releases.h. Both are 0
+ * where nothing tells. */
+typedef struct {
+    unsigned first, last;
+} rig_releases;
+
+/* The elders (torch/recorded.h) of a late start by age, as far as the history shows it. It is
+ * worked out on loading, and never stored. */
+typedef struct {
+    unsigned release; /* It holds for those whose ties go as this one's. 0 if there is none. */
+    RIG_ARRAY(uint32_t) oldest_first;
+} rig_elder_order;
+
 /* What the recorded allocator did. */
 typedef struct {
     char *allocator; /* As a spec, such as "torch,expandable_segments:True". NULL if unknown. */
     char *program;   /* Where each trace of a file is a process of one job: what it ran. */
+    rig_releases torch;
+    rig_elder_order elders;
     RIG_ARRAY(uint64_t) addresses; /* By allocation, inherited ones first. May be empty. */
     RIG_ARRAY(uint64_t)
     granted_bytes; /* By inherited block; each may be RIG_UNKNOWN. May be empty. */
@@ -136,6 +151,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_trace, rig_trace_free)
 
 /* Returns an empty array that owns the traces put in it. */
 GPtrArray *rig_trace_list_new(void);
+
+/* Returns "2.13" or "2.10-2.11", or NULL for none. */
+char *rig_releases_text(rig_releases releases);
 
 /* Makes a filled-in trace ready to replay (seal.c). It checks every number in it, gives frees their
  * sizes, renumbers slots and origins in order of first use, so that equal requests are equal

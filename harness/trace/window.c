@@ -154,6 +154,7 @@ static bool copy_recording(cutter *state, GError **error) {
     part->device_type = g_strdup(trace->device_type);
     recording->allocator = g_strdup(trace->recording.allocator);
     recording->program = g_strdup(trace->recording.program);
+    recording->torch = trace->recording.torch;
     recording->dry_run = trace->recording.dry_run;
     recording->may_diverge = trace->recording.may_diverge;
     recording->ends_early = trace->recording.ends_early && state->window.end == trace->events.count;

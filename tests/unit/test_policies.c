@@ -12,8 +12,9 @@ static const char *const variants[] = {
     "bfc,preallocate:false,garbage_collection:true",
     "rmm-pool,initial:8MiB,maximum:1GiB,reclaim:true",
     "rmm-binning,smallest_bin:256,largest_bin:4KiB",
-    "mps,buckets:true,private_storage:true,low_watermark_ratio:0.001",
-    "mps,design:placement",
+    "mps,design:classic,buckets:true,private_storage:true,low_watermark_ratio:0.001",
+    "mps,design:classic",
+    "mps,mps_large_alloc_threshold_mb:4,low_watermark_ratio:0.001",
     "mps,design:placement,low_watermark_ratio:0.001",
     "tlsf,grain:256,region:4KiB",
 };

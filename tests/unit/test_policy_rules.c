@@ -11,7 +11,9 @@
 /* Watermarks of 500 MiB and 2.5 GiB. */
 #define LOW ",low_watermark_ratio:0.048828125,high_watermark_ratio:0.25"
 #define GROWING "bfc,preallocate:false"
-#define PLACEMENT "mps,design:placement"
+#define CLASSIC "mps,design:classic"
+#define PLACEMENT "mps"
+#define THRESHOLD "mps,mps_large_alloc_threshold_mb:64"
 
 typedef struct {
     const char *name, *allocator, *script;
@@ -75,28 +77,35 @@ static const scenario scenarios[] = {
     {"rmm-arena/shares-a-tail", "rmm-arena,size:2560KiB", "a0=2M a1=1K", K, 2560 * K, 2 * M},
     {"rmm-arena/never-grows", "rmm-arena,size:8MiB", "a0=1 a1=7340033", 0, 8 * M},
 
-    {"mps/small-heap", "mps", "a0=1000", 1024, 8 * M},
-    {"mps/large-heap", "mps", "a0=10M", 10 * M, G},
-    {"mps/dedicated-heap", "mps", "a0=513M", 513 * M, 514 * M},
-    {"mps/whole-buffer", "mps", "a0=1M f0 a1=256", M, 8 * M},
-    {"mps/never-merges", "mps", "a0=8M a1=8M a2=8M a3=8M f0 f1 f2 f3 a4=9M", 9 * M, 64 * M},
-    {"mps/any-heap-with-room", "mps", "a0=10M a1=2M", 2 * M, G, 10 * M},
-    {"mps/most-slack", "mps", "a0=42M f0 a1=10M", 42 * M, G},
-    {"mps/too-much-slack", "mps", "a0=43M f0 a1=10M", 10 * M, G, 43 * M},
-    {"mps/destroys-oversize", "mps", "a0=600M f0 a1=10M", 10 * M, 600 * M},
-    {"mps/oldest-on-a-tie", "mps", "a0=1K a1=1K a2=1K f2 f1 a3=1K", K, 8 * M, K},
-    {"mps/flush", "mps", "a0=10M a1=1K f0 flush", K, 8 * M},
-    {"mps/tiny", "mps,private_storage:true", "a0=9 a1=8", 256, 16 * M},
-    {"mps/buckets", "mps,buckets:true", "a0=513M", 528 * M, 528 * M},
-    {"mps/buckets-keep-the-heap", "mps,buckets:true", "a0=511M", 511 * M, G},
-    {"mps/buckets-replace", "mps,buckets:true", "a0=512M f0 a1=576M", 576 * M, 576 * M},
-    {"mps/pressure", "mps" LOW, "a0=600M a1=11M", 11 * M, 612 * M},
-    {"mps/collects", "mps" LOW, "a0=512M a1=20M a2=30M f1 f2 a3=40M", 40 * M, 552 * M},
-    {"mps/collects-the-older", "mps,low_watermark_ratio:0.25",
+    {"mps/small-heap", CLASSIC, "a0=1000", 1024, 8 * M},
+    {"mps/large-heap", CLASSIC, "a0=10M", 10 * M, G},
+    {"mps/dedicated-heap", CLASSIC, "a0=513M", 513 * M, 514 * M},
+    {"mps/whole-buffer", CLASSIC, "a0=1M f0 a1=256", M, 8 * M},
+    {"mps/never-merges", CLASSIC, "a0=8M a1=8M a2=8M a3=8M f0 f1 f2 f3 a4=9M", 9 * M, 64 * M},
+    {"mps/any-heap-with-room", CLASSIC, "a0=10M a1=2M", 2 * M, G, 10 * M},
+    {"mps/most-slack", CLASSIC, "a0=42M f0 a1=10M", 42 * M, G},
+    {"mps/too-much-slack", CLASSIC, "a0=43M f0 a1=10M", 10 * M, G, 43 * M},
+    {"mps/destroys-oversize", CLASSIC, "a0=600M f0 a1=10M", 10 * M, 600 * M},
+    {"mps/oldest-on-a-tie", CLASSIC, "a0=1K a1=1K a2=1K f2 f1 a3=1K", K, 8 * M, K},
+    {"mps/flush", CLASSIC, "a0=10M a1=1K f0 flush", K, 8 * M},
+    {"mps/tiny", CLASSIC ",private_storage:true", "a0=9 a1=8", 256, 16 * M},
+    {"mps/buckets", CLASSIC ",buckets:true", "a0=513M", 528 * M, 528 * M},
+    {"mps/buckets-keep-the-heap", CLASSIC ",buckets:true", "a0=511M", 511 * M, G},
+    {"mps/buckets-replace", CLASSIC ",buckets:true", "a0=512M f0 a1=576M", 576 * M, 576 * M},
+    {"mps/pressure", CLASSIC LOW, "a0=600M a1=11M", 11 * M, 612 * M},
+    {"mps/collects", CLASSIC LOW, "a0=512M a1=20M a2=30M f1 f2 a3=40M", 40 * M, 552 * M},
+    {"mps/collects-the-older", CLASSIC ",low_watermark_ratio:0.25",
      "a0=1G a1=600M a2=700M a3=512M f3 f2 a4=512M f1 a5=800M", 800 * M, 2936 * M},
-    {"mps/high-watermark", "mps" LOW, "a0=2G a1=513M", 0, 2 * G},
-    {"mps/releases-to-fit", "mps" LOW, "a0=2G f0 a1=2100M", 2100 * M, 2100 * M},
-    {"mps/no-watermark", "mps,high_watermark_ratio:0", "a0=30G", 30 * G, 30 * G},
+    {"mps/high-watermark", CLASSIC LOW, "a0=2G a1=513M", 0, 2 * G},
+    {"mps/releases-to-fit", CLASSIC LOW, "a0=2G f0 a1=2100M", 2100 * M, 2100 * M},
+    {"mps/no-watermark", CLASSIC ",high_watermark_ratio:0", "a0=30G", 30 * G, 30 * G},
+    {"mps/older-release", "mps,release:2.13", "a0=1M f0 a1=256", M, 8 * M},
+    {"mps/threshold/own-heap", THRESHOLD, "a0=100M", 100 * M, 100 * M},
+    {"mps/threshold/below", THRESHOLD, "a0=62M", 62 * M, G},
+    {"mps/threshold/shuns-other-heaps", THRESHOLD, "a0=10M a1=64M", 64 * M, G + 64 * M},
+    {"mps/threshold/keeps-others-out", THRESHOLD, "a0=100M f0 a1=2M", 2 * M, 132 * M},
+    {"mps/threshold/reuses", THRESHOLD, "a0=200M f0 a1=100M", 100 * M, 200 * M},
+    {"mps/threshold/trims-both-kinds", THRESHOLD LOW, "a0=600M f0 a1=2M", 2 * M, 32 * M},
     {"mps/placement/merges", PLACEMENT, "a0=8M a1=8M a2=8M a3=8M f0 f1 f2 f3 a4=9M", 9 * M, 32 * M},
     {"mps/placement/splits", PLACEMENT, "a0=1M f0 a1=256", 256, 8 * M},
     {"mps/placement/keeps-a-remainder", PLACEMENT, "a0=4M f0 a1=3584K", 4 * M, 32 * M},
@@ -165,6 +174,7 @@ static void test_bfc_backs_off(void) {
 static void test_bad_options(void) {
     static const char *const texts[] = {
         "mps,high_watermark_ratio:1",
+        "mps,release:2.15,mps_large_alloc_threshold_mb:64",
         "rmm-pool,initial:100",
         "rmm-pool,initial:2MiB,maximum:1MiB",
         "rmm-binning,smallest_bin:8MiB",

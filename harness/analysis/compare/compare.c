@@ -4,6 +4,7 @@
 #include "analysis/compare/pairing.h"
 #include "base/statistics.h"
 #include "results/results.h"
+#include "torch/releases.h"
 
 #include <math.h>
 
@@ -81,6 +82,38 @@ static void note_pairings(const rig_comparison *comparison) {
         g_ptr_array_add(comparison->notes, g_strdup("Some rows ran under different limits."));
 }
 
+/* Before rows named a release, `torch` followed 2.11 and `mps` the design that ends with 2.13. */
+static const char *release_of(const cJSON *row) {
+    const char *allocator = rig_json_text_at(row, "allocator");
+    const char *release = rig_json_text_at(row, "torch_release");
+    if (release || !allocator)
+        return release;
+    g_autofree char *name = g_strndup(allocator, strcspn(allocator, ","));
+    if (g_str_equal(name, "torch"))
+        return "2.11";
+    return g_str_equal(name, "mps") ? "2.13" : NULL;
+}
+
+static void note_releases(const rig_comparison *comparison) {
+    for (size_t i = 0; i < comparison->pairs->len; i++) {
+        const rig_row_pair *pair = rig_comparison_pair(comparison, i);
+        const char *old = pair->old_row ? release_of(pair->old_row) : NULL;
+        const char *new = pair->new_row ? release_of(pair->new_row) : NULL;
+        unsigned before = old ? torch_release_parse(old) : 0;
+        unsigned after = new ? torch_release_parse(new) : 0;
+        if (!before || !after || before == after)
+            continue;
+        g_ptr_array_add(comparison->notes,
+                        g_strdup_printf("Some rows followed PyTorch %s and now follow %s, which "
+                                        "can move a peak by itself. Renew the baseline, or make "
+                                        "the new results with --torch %s.",
+                                        torch_release_name(before).text,
+                                        torch_release_name(after).text,
+                                        torch_release_name(before).text));
+        return;
+    }
+}
+
 static void clear_pair(void *pair) {
     g_ptr_array_unref(((rig_row_pair *)pair)->reasons);
 }
@@ -112,6 +145,7 @@ rig_comparison *rig_compare_results(const cJSON *old_results, const cJSON *new_r
     note_gaps(comparison->notes, old_results, "old");
     note_gaps(comparison->notes, new_results, "new");
     note_pairings(comparison);
+    note_releases(comparison);
     note_doubts(comparison->notes, doubts);
     return g_steal_pointer(&comparison);
 }

@@ -1,5 +1,6 @@
 #include "analysis/diagnose/inquiry.h"
 #include "replay/evaluate.h"
+#include "replay/release.h"
 
 const char *const rig_finding_names[] = {
     "leak", "delayed-free", "fragmentation", "outside-allocator", "too-large", "healthy", NULL};
@@ -236,6 +237,10 @@ rig_diagnosis *rig_diagnose(const rig_trace *trace, const rig_allocator_spec *al
                            .job = {trace, allocator ? allocator : usual, target, diagnosis->bounds},
                            .bound_bytes = rig_bounds_bytes(&diagnosis->bounds)};
     diagnosis->allocator = g_strdup(inquiry.job.allocator->text);
+    diagnosis->release = inquiry.job.release = rig_job_release(&inquiry.job);
+    diagnosis->doubt = rig_job_doubt(&inquiry.job);
+    if (diagnosis->doubt)
+        rig_add_note(&inquiry, "%s", diagnosis->doubt);
 
     if (!check_allocator(&inquiry.job, error) || !replay_and_inspect(&inquiry, error) ||
         !rank_lines(&inquiry, error) || !rig_find_growth(&inquiry, error) ||
@@ -264,6 +269,7 @@ void rig_diagnosis_free(rig_diagnosis *diagnosis) {
     g_ptr_array_unref(diagnosis->notes);
     g_free(diagnosis->headline);
     g_free(diagnosis->allocator);
+    g_free(diagnosis->doubt);
     g_free(diagnosis);
 }
 

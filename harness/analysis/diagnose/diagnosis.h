@@ -77,7 +77,9 @@ typedef struct {
     RIG_ARRAY(rig_finding) findings; /* Largest first. */
     GPtrArray *notes;                /* Sentences that are needed to read the rest rightly. */
 
-    char *allocator; /* The spec that was replayed. */
+    char *allocator;  /* The spec that was replayed. */
+    unsigned release; /* The PyTorch that it followed, if it is a model of one. Otherwise 0. */
+    char *doubt;      /* NULL, or why the model is unsure. It is the first note too. */
     rig_bounds bounds;
     rig_history history;
     uint64_t steps;

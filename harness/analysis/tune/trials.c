@@ -9,7 +9,7 @@ enum { STRIDE = 2048 };
 /* Returns NULL unless PyTorch's allocator made the trace. */
 static rig_allocator_spec *recorded_settings(const rig_trace *trace) {
     g_autoptr(rig_allocator_spec) spec = rig_recorded_allocator(trace);
-    return spec && strcmp(spec->table.name, "torch") == 0 ? g_steal_pointer(&spec) : NULL;
+    return spec && rig_is_torch_model(&spec->table) ? g_steal_pointer(&spec) : NULL;
 }
 
 /* Returns NULL unless all the traces were recorded with the same. */
@@ -30,10 +30,11 @@ static bool is_expandable(const rig_allocator_spec *spec) {
     return spec->settings.values[i].flag;
 }
 
-static void add_trial(rig_trials *trials, rig_allocator_spec *spec) {
+static void add_trial(rig_trials *trials, rig_allocator_spec *spec, unsigned release) {
     rig_trial *trial = &trials->all.items[trials->all.count++];
-    *trial = (rig_trial){.spec = spec, .expandable = is_expandable(spec)};
-    g_free(rig_spec_name(spec->text, &trial->conf));
+    *trial =
+        (rig_trial){.spec = spec, .conf = rig_torch_conf(spec), .expandable = is_expandable(spec)};
+    trial->on_offer = rig_first_release_for(spec, release) == release;
     for (size_t i = 0; spec->table.options[i].name; i++)
         trial->options += spec->settings.values[i].given;
     trial->collects = strstr(trial->conf, "garbage_collection_threshold") != NULL;
@@ -49,12 +50,11 @@ static uint64_t largest_request(const rig_tuning *tuning) {
     return bytes;
 }
 
-bool rig_trials_plan(rig_trials *trials, const rig_tuning *tuning, unsigned torch_version,
-                     GError **error) {
+bool rig_trials_plan(rig_trials *trials, const rig_tuning *tuning, GError **error) {
     bool capped = false;
     for (size_t i = 0; i < tuning->trace_count; i++)
         capped |= tuning->bounds[i].limit_bytes != RIG_UNLIMITED;
-    rig_search_space space = {torch_version, capped, largest_request(tuning)};
+    rig_search_space space = {tuning->release, capped, largest_request(tuning)};
     g_autoptr(GPtrArray) confs = rig_settings_to_try(&space);
     if (!rig_array_reserve(&trials->all, confs->len + 1))
         return rig_no_memory(error);
@@ -69,18 +69,20 @@ bool rig_trials_plan(rig_trials *trials, const rig_tuning *tuning, unsigned torc
             g_clear_pointer(&recorded, rig_allocator_spec_free);
             trials->recorded = trials->all.count;
         }
-        add_trial(trials, spec);
+        add_trial(trials, spec, tuning->release);
     }
     if (recorded) {
         trials->recorded = trials->all.count;
-        add_trial(trials, g_steal_pointer(&recorded));
+        add_trial(trials, g_steal_pointer(&recorded), tuning->release);
     }
     return true;
 }
 
 void rig_trials_clear(rig_trials *trials) {
-    for (size_t i = 0; i < trials->all.count; i++)
+    for (size_t i = 0; i < trials->all.count; i++) {
         rig_allocator_spec_free(trials->all.items[i].spec);
+        g_free(trials->all.items[i].conf);
+    }
     rig_array_clear(&trials->all);
 }
 
@@ -177,7 +179,8 @@ bool rig_trials_run(rig_trials *trials, const rig_tuning *tuning, bool bounded, 
 }
 
 static bool is_eligible(const rig_trial *trial, const rig_choice *choice) {
-    return trial->scores[choice->span].fits && !(choice->without_expandable && trial->expandable) &&
+    return trial->on_offer && trial->scores[choice->span].fits &&
+           !(choice->without_expandable && trial->expandable) &&
            !(choice->passed_over &&
              g_ptr_array_find((GPtrArray *)choice->passed_over, trial, NULL));
 }

@@ -16,9 +16,10 @@ typedef enum { RIG_FIRST_HALF, RIG_WHOLE, RIG_SPANS } rig_history_span;
 
 typedef struct {
     rig_allocator_spec *spec;
-    const char *conf;
+    char *conf;
     unsigned options;
     bool expandable, collects;
+    bool on_offer; /* The tuning's release has it. The recorded settings may be of a later one. */
     rig_score scores[RIG_SPANS];
 } rig_trial;
 
@@ -30,8 +31,7 @@ typedef struct {
     uint64_t inherited_waste_bytes;
 } rig_trials;
 
-bool rig_trials_plan(rig_trials *trials, const rig_tuning *tuning, unsigned torch_version,
-                     GError **error);
+bool rig_trials_plan(rig_trials *trials, const rig_tuning *tuning, GError **error);
 void rig_trials_clear(rig_trials *trials);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rig_trials, rig_trials_clear)
 

@@ -1,6 +1,7 @@
 #include "analysis/tune/tuning.h"
 
 #include "analysis/diagnose/steps.h"
+#include "analysis/tune/space.h"
 #include "analysis/tune/trials.h"
 #include "base/parallel.h"
 
@@ -19,6 +20,7 @@ static const rig_candidate *nominate(finals *state, const rig_trial *trial) {
     if (trial && !g_ptr_array_find(state->trials, trial, &index)) {
         rig_candidate *added = g_new(rig_candidate, 1);
         *added = (rig_candidate){g_strdup(trial->conf), trial->expandable,
+                                 rig_release_needed(trial->conf, state->tuning->release),
                                  g_new0(rig_tuned_figures, state->tuning->trace_count)};
         g_ptr_array_add(candidates, added);
         g_ptr_array_add(state->trials, (rig_trial *)trial);
@@ -133,8 +135,9 @@ static void settle_best(const finals *state) {
     unsigned index = 0;
     g_ptr_array_find(candidates, tuning->best, &index);
     g_ptr_array_insert(candidates, 0, g_ptr_array_steal_index(candidates, index));
-    tuning->answer =
-        rig_candidate_fit(tuning, tuning->best) == RIG_FITS ? RIG_TUNED : RIG_TUNED_UNSURE;
+    tuning->answer = rig_candidate_fit(tuning, tuning->best) == RIG_FITS && !tuning->doubt
+                         ? RIG_TUNED
+                         : RIG_TUNED_UNSURE;
 }
 
 static bool size_up_history(rig_tuning *tuning, size_t index, GError **error) {
@@ -147,7 +150,7 @@ static bool size_up_history(rig_tuning *tuning, size_t index, GError **error) {
     return true;
 }
 
-static bool search(rig_tuning *tuning, unsigned torch_version, GError **error) {
+static bool search(rig_tuning *tuning, GError **error) {
     bool bounded = false;
     bool possible = true;
     for (size_t i = 0; i < tuning->trace_count; i++) {
@@ -156,7 +159,7 @@ static bool search(rig_tuning *tuning, unsigned torch_version, GError **error) {
         possible &= tuning->traces[i]->summary.needed_bytes <= bytes;
     }
     g_auto(rig_trials) trials = {0};
-    if (!rig_trials_plan(&trials, tuning, torch_version, error) ||
+    if (!rig_trials_plan(&trials, tuning, error) ||
         (possible && !rig_trials_run(&trials, tuning, bounded, error)))
         return false;
     bool any_fits = possible && rig_trials_choose(&trials, &(rig_choice){RIG_WHOLE});
@@ -188,7 +191,7 @@ static void free_candidate(void *item) {
 }
 
 rig_tuning *rig_tune(const rig_trace *const *traces, size_t trace_count,
-                     const rig_bounds_request *request, unsigned torch_version, GError **error) {
+                     const rig_bounds_request *request, GError **error) {
     g_autoptr(rig_tuning) tuning = g_new(rig_tuning, 1);
     *tuning = (rig_tuning){traces,
                            trace_count,
@@ -198,15 +201,19 @@ rig_tuning *rig_tune(const rig_trace *const *traces, size_t trace_count,
                            .candidates = g_ptr_array_new_with_free_func(free_candidate)};
     for (size_t i = 0; i < trace_count; i++) {
         tuning->bounds[i] = rig_bounds_resolve(request, traces[i]);
+        unsigned release = rig_trace_release(traces[i]);
+        tuning->release = i ? MIN(tuning->release, release) : release;
+        tuning->doubt = tuning->doubt ? tuning->doubt : rig_trace_doubt(traces[i]);
         if (!size_up_history(tuning, i, error))
             return NULL;
     }
-    return search(tuning, torch_version, error) ? g_steal_pointer(&tuning) : NULL;
+    return search(tuning, error) ? g_steal_pointer(&tuning) : NULL;
 }
 
 void rig_tuning_free(rig_tuning *tuning) {
     g_free(tuning->bounds);
     g_free(tuning->too_short);
+    g_free(tuning->doubt);
     g_ptr_array_unref(tuning->candidates);
     g_free(tuning);
 }

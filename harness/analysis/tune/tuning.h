@@ -4,10 +4,7 @@
 
 #include "analysis/tune/limit.h"
 #include "replay/evaluate.h"
-
-#define RIG_TORCH_VERSION(major, minor) (100U * (major) + (minor))
-/* The release that the model was checked against. */
-#define RIG_MODELLED_TORCH RIG_TORCH_VERSION(2, 11)
+#include "replay/release.h"
 
 /* How one setting does on one trace. */
 typedef struct {
@@ -20,12 +17,13 @@ typedef struct {
 typedef struct {
     char *conf; /* The string to export. It is empty for the defaults. */
     bool expandable;
+    unsigned needs; /* The first release of PyTorch in which it means what was replayed, or 0. */
     rig_tuned_figures *figures; /* By trace. */
 } rig_candidate;
 
 typedef enum {
     RIG_TUNED,          /* `best` is the answer. */
-    RIG_TUNED_UNSURE,   /* It fits, but by luck, or on a history with a part missing. */
+    RIG_TUNED_UNSURE,   /* It fits, but by luck, on part of a history, or by a model in doubt. */
     RIG_NO_SETTING,     /* None that was tried fits the bounds. */
     RIG_NOTHING_CAN_FIT /* The live data alone is over them. */
 } rig_tuning_answer;
@@ -36,6 +34,8 @@ typedef struct {
     rig_bounds_request request;
     rig_bounds *bounds; /* By trace. */
     bool *too_short;    /* By trace: it has too few steps to show what later ones need. */
+    unsigned release;   /* The oldest of the traces', whose options are the ones on offer. */
+    char *doubt;        /* NULL, or the first rig_trace_doubt. */
 
     rig_tuning_answer answer;
     size_t settings_tried;
@@ -49,12 +49,9 @@ typedef struct {
 
 /* Finds the one setting that is best for the worst of the traces, which must outlive the result. */
 rig_tuning *rig_tune(const rig_trace *const *traces, size_t trace_count,
-                     const rig_bounds_request *request, unsigned torch_version, GError **error);
+                     const rig_bounds_request *request, GError **error);
 void rig_tuning_free(rig_tuning *tuning);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_tuning, rig_tuning_free)
-
-/* Reads "2.4", "2.4.1" or "2.4.1+cu121". */
-bool rig_parse_torch_version(const char *text, unsigned *version, GError **error);
 
 /* The largest over all traces. */
 uint64_t rig_candidate_peak_bytes(const rig_tuning *tuning, const rig_candidate *candidate);

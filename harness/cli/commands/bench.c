@@ -251,7 +251,7 @@ const rig_command rig_bench_command = {
         "  allocrig bench random-lifetimes -t cpu -a glibc -a mimalloc --threads 4\n",
     .max_operands = G_MAXUINT,
     .options = {rig_allocator_options, options, rig_shard_options, rig_bounds_options,
-                rig_trace_options, rig_json_options},
+                rig_trace_options, rig_release_options, rig_json_options},
     .passes_through = RIG_RUNNER_FLAG_PREFIX,
     .run = bench,
 };

@@ -132,6 +132,6 @@ const rig_command rig_convert_command = {
         "  allocrig convert snapshot.pickle --steps 10:20 --anonymize -o report.csv.gz\n",
     .min_operands = 1,
     .max_operands = 1,
-    .options = {options, rig_trace_options, rig_force_options},
+    .options = {options, rig_trace_options, rig_release_options, rig_force_options},
     .run = run,
 };

@@ -182,6 +182,6 @@ const rig_command rig_diagnose_command = {
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {own_options, rig_allocator_options, rig_target_options, rig_bounds_options,
-                rig_trace_options, rig_json_options},
+                rig_trace_options, rig_release_options, rig_json_options},
     .run = run,
 };

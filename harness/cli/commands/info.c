@@ -36,6 +36,8 @@ static void add_row(cJSON *document, const rig_trace *trace, const final_state *
     rig_json_add_text(row, "format", trace->format);
     rig_json_add_text(row, "device_type", trace->device_type);
     rig_json_add_text(row, "recorded_allocator", recording->allocator);
+    g_autofree char *releases = rig_releases_text(recording->torch);
+    rig_json_add_text(row, "recorded_torch", releases);
     cJSON_AddBoolToObject(row, "has_history", !recording->state_only);
     cJSON_AddBoolToObject(row, "complete", rig_history_is_complete(recording));
     rig_json_add_recording_facts(row, trace);
@@ -87,6 +89,9 @@ static void describe(const rig_trace *trace, const final_state *final, GString *
     rig_table_add(table, "format", trace->format);
     if (recording->allocator)
         rig_table_add(table, "recorded with", recording->allocator);
+    g_autofree char *releases = rig_releases_text(recording->torch);
+    if (releases)
+        rig_table_add(table, "PyTorch", releases);
     if (recording->program)
         rig_table_add(table, "program", recording->program);
     rig_table_add(table, "history", describe_history(recording));
@@ -141,6 +146,6 @@ const rig_command rig_info_command = {
     .summary = "Show what a trace itself says",
     .min_operands = 1,
     .max_operands = G_MAXUINT,
-    .options = {rig_trace_options, rig_json_options},
+    .options = {rig_trace_options, rig_release_options, rig_json_options},
     .run = run,
 };

@@ -4,7 +4,9 @@
 #include "catalogue/catalogue.h"
 #include "cli/shared.h"
 #include "replay/plugin.h"
+#include "replay/release.h"
 #include "replay/shim.h"
+#include "torch/settings.h"
 #include "trace/format.h"
 
 typedef struct {
@@ -48,6 +50,8 @@ static cJSON *add_item(listing *list, const char *category, const char *name, co
 
 static void add_options(listing *list, cJSON *row, const rig_option *options, bool shown) {
     for (const rig_option *option = options; option && option->name; option++) {
+        if (options == torch_options && torch_option_since(option->name) > rig_trace_release(NULL))
+            continue;
         cJSON *object = cJSON_CreateObject();
         cJSON_AddItemToArray(cJSON_GetObjectItem(row, "options"), object);
         rig_json_add_text(object, "name", option->name);
@@ -197,6 +201,6 @@ const rig_command rig_list_command = {
                "  allocrig list masked-rewrite\n"
                "  allocrig list ./mine.so\n",
     .max_operands = 1,
-    .options = {rig_json_options},
+    .options = {rig_release_options, rig_json_options},
     .run = run,
 };

@@ -92,6 +92,6 @@ const rig_command rig_report_command = {
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {options, rig_allocator_options, rig_target_options, rig_bounds_options,
-                rig_trace_options, rig_force_options},
+                rig_trace_options, rig_release_options, rig_force_options},
     .run = run,
 };

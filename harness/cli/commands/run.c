@@ -104,6 +104,7 @@ const rig_command rig_run_command = {
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .options = {rig_allocator_options, rig_target_options, rig_bounds_options, rig_trace_options,
-                options, rig_check_options, rig_shard_options, rig_json_options},
+                options, rig_check_options, rig_shard_options, rig_release_options,
+                rig_json_options},
     .run = run,
 };

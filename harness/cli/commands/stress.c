@@ -181,6 +181,6 @@ const rig_command rig_stress_command = {
                "  allocrig stress -a torch --maximize waste\n",
     .max_operands = G_MAXUINT,
     .options = {options, rig_allocator_options, rig_target_options, rig_bounds_options,
-                rig_json_options},
+                rig_release_options, rig_json_options},
     .run = stress,
 };

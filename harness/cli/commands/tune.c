@@ -1,14 +1,6 @@
 #include "cli/shared.h"
 #include "report/tuning_view.h"
 
-static char *torch_argument;
-
-static const GOptionEntry options[] = {
-    RIG_VALUE_OPTION("torch", 0, &torch_argument, "VERSION",
-                     "Offer only what this PyTorch has (default 2.11)"),
-    {0},
-};
-
 /* A profiler trace has the host beside its GPUs, and the settings do not apply there. */
 static void drop_hosts(GPtrArray *traces) {
     bool any_gpu = false;
@@ -22,9 +14,6 @@ static void drop_hosts(GPtrArray *traces) {
 
 static bool tune(const char *const *operands, GError **error) {
     rig_bounds_request bounds;
-    unsigned version = RIG_MODELLED_TORCH;
-    if (torch_argument && !rig_parse_torch_version(torch_argument, &version, error))
-        return rig_failed_at(error, "--torch: ");
     if (!rig_sizing_arguments(&bounds, error) || !rig_check_json_argument(operands, error))
         return false;
     g_autoptr(GPtrArray) traces = rig_load_operands(operands, true, error);
@@ -32,7 +21,7 @@ static bool tune(const char *const *operands, GError **error) {
         return false;
     drop_hosts(traces);
     g_autoptr(rig_tuning) tuning =
-        rig_tune((const rig_trace *const *)traces->pdata, traces->len, &bounds, version, error);
+        rig_tune((const rig_trace *const *)traces->pdata, traces->len, &bounds, error);
     if (!tuning)
         return false;
 
@@ -56,6 +45,6 @@ const rig_command rig_tune_command = {
                "  allocrig tune rank*.pickle --gpu-memory 24GiB --torch 2.4\n",
     .min_operands = 1,
     .max_operands = G_MAXUINT,
-    .options = {options, rig_bounds_options, rig_trace_options, rig_json_options},
+    .options = {rig_bounds_options, rig_trace_options, rig_release_options, rig_json_options},
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "replay/verify.h"
 #include "base/text.h"
 #include "cli/shared.h"
+#include "report/release_view.h"
 #include "report/run_row.h"
 
 #include <inttypes.h>
@@ -29,6 +30,7 @@ static void add_row(cJSON *document, const rig_trace *trace, const rig_allocator
                     const rig_verification *result) {
     cJSON *row = rig_document_add_row(document, trace);
     rig_json_add_text(row, "allocator", model->text);
+    rig_json_add_release(row, &(rig_job){trace, model});
     rig_json_add_count(row, "allocations", trace->summary.allocations);
     rig_json_add_count(row, "wrong_addresses", result->wrong_addresses);
     rig_json_add_text(row, "crash",
@@ -83,6 +85,7 @@ static bool verify_trace(const rig_trace *trace, void *context, GError **error) 
     add_row(state->document, trace, model, &result);
     g_autoptr(GString) text = g_string_new(NULL);
     describe(trace, model, &result, text);
+    rig_describe_releases(&(rig_job){trace, model}, 1, text);
     return rig_show(text->str, error);
 }
 
@@ -105,6 +108,6 @@ const rig_command rig_verify_command = {
         "names. The exit status is 1 if any address differs, or a plugin crashes or hangs.\n",
     .min_operands = 1,
     .max_operands = G_MAXUINT,
-    .options = {rig_allocator_options, rig_trace_options, rig_json_options},
+    .options = {rig_allocator_options, rig_trace_options, rig_release_options, rig_json_options},
     .run = run,
 };

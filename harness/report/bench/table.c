@@ -3,6 +3,7 @@
 #include "base/statistics.h"
 #include "base/text.h"
 #include "report/bench/bench.h"
+#include "report/release_view.h"
 #include "report/run_row.h"
 
 #include <math.h>
@@ -130,6 +131,10 @@ void rig_describe_contest(const rig_contest *contest, GString *text) {
                                ns_text(harness_ns).text);
     g_string_append_c(text, '\n');
     rig_table_render(table, "  ", text);
+    g_autofree rig_job *jobs = g_new(rig_job, contest->count);
+    for (size_t i = 0; i < contest->count; i++)
+        jobs[i] = contest->entrants[i].job;
+    rig_describe_releases(jobs, contest->count, text);
     describe_latency(contest, text);
     if (contest->with_threads)
         describe_scaling(contest, text);

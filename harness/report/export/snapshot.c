@@ -1,5 +1,6 @@
 /* A replay as a PyTorch memory snapshot. */
 #include "analysis/picture/atlas.h"
+#include "replay/release.h"
 #include "report/export/pickler.h"
 #include "report/export/writer.h"
 
@@ -9,7 +10,8 @@ struct rig_export_state {
     char *segment_bytes;
     size_t segment_length;
     unsigned devices;
-    char *conf; /* Of the first replay, if it was PyTorch's allocator. */
+    unsigned release; /* That `conf` was replayed under. */
+    char *conf;       /* Of the first replay, if it was PyTorch's allocator. */
 };
 
 typedef struct {
@@ -261,10 +263,11 @@ static bool add(rig_export_state *file, const rig_job *job, GError **error) {
     bool written = write_segments(file, &state, replay, error);
     rig_pickler_forget(&file->pickler);
 
-    const char *conf = NULL;
-    g_autofree char *name = rig_spec_name(job->allocator->text, &conf);
-    if (file->devices++ == 0 && strcmp(name, "torch") == 0)
+    if (file->devices++ == 0 && rig_is_torch_model(&job->allocator->table)) {
+        file->release = rig_job_release(job);
+        g_autofree char *conf = rig_torch_conf(job->allocator);
         file->conf = g_utf8_make_valid(conf, -1);
+    }
     return written;
 }
 
@@ -277,6 +280,8 @@ static void end(rig_export_state *file) {
         fwrite(file->segment_bytes, 1, file->segment_length, pickler->stream);
     rig_pickle_code(pickler, RIG_PICKLE_CLOSE_LIST);
     if (file->conf && file->devices == 1) {
+        rig_pickle_text(pickler, "torch_version");
+        rig_pickle_text(pickler, torch_release_name(file->release).text);
         rig_pickle_text(pickler, "allocator_settings");
         rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
         rig_pickle_text(pickler, "PYTORCH_CUDA_ALLOC_CONF");

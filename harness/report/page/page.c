@@ -12,17 +12,10 @@ cJSON *rig_page_new(void) {
 }
 
 void rig_page_add_results(cJSON *page, const char *name, const cJSON *document) {
-    static const char *const shown[] = {"trace",
-                                        "device",
-                                        "allocator",
-                                        "target",
-                                        "simulated",
-                                        "kind",
-                                        "peak_reserved_bytes",
-                                        "fragmentation",
-                                        "throughput",
-                                        "fits",
-                                        "crash"};
+    static const char *const shown[] = {
+        "trace",      "device",    "allocator", "torch_release",       "unsure",
+        "target",     "simulated", "kind",      "peak_reserved_bytes", "fragmentation",
+        "throughput", "fits",      "crash"};
     cJSON *set = cJSON_CreateObject();
     cJSON_AddItemToArray(cJSON_GetObjectItem(page, "results"), set);
     rig_json_add_text(set, "name", name);

@@ -203,11 +203,11 @@ function allocatorsCard(title, runs) {
     const run = nearest(points, ...pointer)?.run;
     return run && `${run.allocator}\nwaste ${percent(wasteOf(run))}, ${rate(speedOf(run))}`;
   };
-  const remark = (run) => (run.crash ? "crashed" : run.fits === false ? "out of memory" : run.fits === null ? "may not fit" : run.kind);
+  const remark = (run) => (run.crash ? "crashed" : run.unsure ? "unsure" : run.fits === false ? "out of memory" : run.fits === null ? "may not fit" : run.kind);
   return runs.length && card(title, "Lower and further right is better. A model's speed is not that of the allocator that it models.",
     element("div", "",
       table(["allocator", "on", "peak reserved", "waste", "speed", ""], runs.map((run, i) =>
-        [`${i + 1}. ${run.allocator}`, where(run), size(run.peak_reserved_bytes), percent(wasteOf(run)), rate(speedOf(run)), remark(run)])),
+        [`${i + 1}. ${run.allocator}${run.torch_release ? ` (PyTorch ${run.torch_release})` : ""}`, where(run), size(run.peak_reserved_bytes), percent(wasteOf(run)), rate(speedOf(run)), remark(run)])),
       points.length > 1 && chart({ label: "Waste against speed", height: 200, draw, describe })));
 }
 

@@ -55,7 +55,7 @@ static bool add_tuning(cJSON *section, const rig_job *job, const rig_bounds_requ
                           "This trace is long, so run allocrig tune for the best setting.");
         return true;
     }
-    g_autoptr(rig_tuning) tuning = rig_tune(&trace, 1, request, RIG_MODELLED_TORCH, error);
+    g_autoptr(rig_tuning) tuning = rig_tune(&trace, 1, request, error);
     if (!tuning)
         return false;
     g_autofree char *headline = rig_tuning_headline(tuning);

@@ -1,9 +1,10 @@
 #include "trace/formats/facts.h"
 
 #include "base/text.h"
+#include "torch/releases.h"
 #include "trace/formats/events.h"
 
-typedef enum { TEXT, FLAG, COUNT } fact_type;
+typedef enum { TEXT, FLAG, COUNT, RELEASES } fact_type;
 
 typedef struct {
     const char *name;
@@ -17,6 +18,7 @@ typedef struct {
 static const fact facts[] = {
     {"device_type", TEXT, offsetof(rig_trace, device_type)},
     {"allocator", TEXT, RECORDED(allocator)},
+    {"torch", RELEASES, RECORDED(torch)},
     {"program", TEXT, RECORDED(program)},
     {"peak_requested_bytes", COUNT, RECORDED(peak_requested_bytes)},
     {"peak_reserved_bytes", COUNT, RECORDED(peak_reserved_bytes)},
@@ -36,6 +38,8 @@ static char *text_of(const rig_trace *trace, const fact *which) {
     const void *field = (const char *)trace + which->offset;
     if (which->type == TEXT)
         return g_strdup(*(char *const *)field);
+    if (which->type == RELEASES)
+        return rig_releases_text(*(const rig_releases *)field);
     uint64_t value = which->type == FLAG ? *(const bool *)field : *(const uint64_t *)field;
     return g_strdup_printf("%" G_GUINT64_FORMAT, value);
 }
@@ -67,6 +71,15 @@ GPtrArray *rig_facts_list(const rig_trace *trace) {
     return list;
 }
 
+static bool set_releases(rig_releases *releases, const char *value, GError **error) {
+    g_auto(GStrv) ends = g_strsplit(value, "-", 2);
+    releases->first = ends[0] ? torch_release_parse(ends[0]) : 0;
+    releases->last = ends[0] && ends[1] ? torch_release_parse(ends[1]) : releases->first;
+    return (releases->first && releases->first <= releases->last) ||
+           rig_bad_input(error, "torch must be a release such as 2.13 or 2.10-2.11, not '%.40s'",
+                         value);
+}
+
 static bool set(rig_trace *trace, const fact *which, const char *value, GError **error) {
     void *field = (char *)trace + which->offset;
     if (which->type == TEXT) {
@@ -74,6 +87,8 @@ static bool set(rig_trace *trace, const fact *which, const char *value, GError *
         *(char **)field = g_utf8_make_valid(value, -1);
         return true;
     }
+    if (which->type == RELEASES)
+        return set_releases(field, value, error);
     uint64_t number = 0;
     if (!g_ascii_string_to_unsigned(value, 10, 0, which->type == FLAG ? 1 : UINT64_MAX, &number,
                                     NULL))

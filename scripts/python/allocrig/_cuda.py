@@ -11,6 +11,7 @@ class CudaRecorder:
         import torch
 
         self._cuda = torch.cuda
+        self._version = str(torch.__version__)
         self._wanted = False
         self._running = False
         if not self._cuda.device_count():
@@ -46,4 +47,4 @@ class CudaRecorder:
             snapshot = self._cuda.memory._snapshot()
         finally:
             self._cuda.memory._record_memory_history(None)
-        return pickle.dumps(snapshot, protocol=4)
+        return pickle.dumps({**snapshot, "torch_version": self._version}, protocol=4)

@@ -145,6 +145,12 @@ static inline bool store(snapshot_reader *reader, snapshot_entry *entry, const s
            (rig_array_push(&reader->entries, *entry) || rig_no_memory(error));
 }
 
+static void note_word(snapshot_reader *reader, rig_ref key) {
+    G_STATIC_ASSERT(SNAPSHOT_WORD_COUNT <= 64);
+    if (key - WORD(action) < SNAPSHOT_WORD_COUNT)
+        reader->entry_words |= UINT64_C(1) << (key - WORD(action));
+}
+
 bool snapshot_digest(void *context, const rig_object *items, size_t count, rig_ref *dict,
                      GError **error) {
     snapshot_reader *reader = context;
@@ -158,8 +164,11 @@ bool snapshot_digest(void *context, const rig_object *items, size_t count, rig_r
     /* A faulty entry stays a dict, so that its error can say where in the history it is. */
     snapshot_entry entry = {0};
     snapshot_lane lane = {0};
-    return !read_entry(reader, items, count, &entry, &lane, NULL) ||
-           store(reader, &entry, &lane, dict, error);
+    if (!read_entry(reader, items, count, &entry, &lane, NULL))
+        return true;
+    for (size_t i = 0; reader->entries.count == 0 && i < count; i += 2)
+        note_word(reader, items[i].ref);
+    return store(reader, &entry, &lane, dict, error);
 }
 
 static bool digest_stored_dict(snapshot_reader *reader, rig_ref *ref, GError **error) {
@@ -169,6 +178,10 @@ static bool digest_stored_dict(snapshot_reader *reader, rig_ref *ref, GError **e
         fields[count] = (rig_object){.ref = key};
         fields[count + 1] = (rig_object){.ref = rig_objects_get(&reader->objects, *ref, key)};
         count += fields[count + 1].ref == RIG_MISSING ? 0 : 2;
+    }
+    for (unsigned word = 0; reader->entries.count == 0 && word < SNAPSHOT_WORD_COUNT; word++) {
+        if (rig_objects_get(&reader->objects, *ref, WORD(action) + word) != RIG_MISSING)
+            note_word(reader, WORD(action) + word);
     }
     snapshot_entry entry = {0};
     snapshot_lane lane = {0};

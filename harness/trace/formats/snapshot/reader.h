@@ -17,11 +17,13 @@
     X(active_allocated) X(active_pending_free) X(active_awaiting_free) X(history) X(real_size) \
     X(filename) X(line) X(name) X(stage) X(START) X(END) X(PYTORCH_CUDA_ALLOC_CONF) \
     X(max_split_size) X(garbage_collection_threshold) X(expandable_segments) \
-    X(roundup_power2_divisions)
+    X(roundup_power2_divisions) X(torch_version) X(compile_context) X(user_metadata) \
+    X(graph_capture_record_stream_reuse) X(max_round_threshold) X(host_segments) \
+    X(expandable_segment_base)
 /* clang-format on */
 
 #define WORD_NUMBER(word) WORD_##word,
-enum { SNAPSHOT_WORDS(WORD_NUMBER) };
+enum { SNAPSHOT_WORDS(WORD_NUMBER) SNAPSHOT_WORD_COUNT };
 #define WORD(word) RIG_REF(RIG_TAG_TEXT, WORD_##word)
 
 #define SMALL_REQUEST_BYTES RIG_MIB
@@ -60,6 +62,7 @@ typedef struct {
     uint64_t address, bytes;
     rig_origin_names names;
     bool small, expandable;
+    uint64_t range_address; /* Of an expandable one, where the file says. Otherwise 0. */
     rig_ref blocks;
     size_t made_at; /* The last entry that made a segment at this address, or 0. */
 } snapshot_segment;
@@ -78,6 +81,7 @@ typedef struct {
     /* The histories use the entries once each and in order, so each can go once it is an event. */
     bool entries_in_order;
     size_t entries_listed;
+    uint64_t entry_words; /* A bit for each word that the first entry has as a key. */
     rig_interner lanes;
     snapshot_lane last_lane; /* Most entries have the lane of the one before. */
     uint32_t last_lane_number;
@@ -160,6 +164,9 @@ bool snapshot_study_pressure(snapshot_device *device, GError **error);
 
 /* history.c */
 bool snapshot_add_events(snapshot_device *device, GError **error);
+
+/* release.c: the releases of PyTorch that write a snapshot with these keys. */
+rig_releases snapshot_releases_of(const snapshot_reader *reader, rig_ref root);
 
 /* settings.c */
 char *snapshot_allocator(const rig_objects *objects, rig_ref settings, bool saw_pages);

@@ -149,6 +149,7 @@ static bool read_devices(snapshot *file, rig_ref root, GPtrArray *traces, GError
         if (!trace)
             return rig_failed_at(error, "device %d: ", number);
         trace->device = trace->events.count || device->segments.count ? number : 0;
+        trace->recording.torch = snapshot_releases_of(&file->reader, root);
         g_ptr_array_add(traces, trace);
         clear_device(device);
     }

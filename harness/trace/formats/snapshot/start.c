@@ -10,7 +10,8 @@ typedef struct {
     size_t order; /* Its entry, or for a final segment SIZE_MAX. */
     int sign;
     bool small;
-    bool certain; /* Of `small` and of the pool. */
+    bool certain;           /* Of `small` and of the pool. */
+    uint64_t range_address; /* 0 unless the file says. */
 } piece;
 
 typedef RIG_ARRAY(piece) piece_list;
@@ -50,7 +51,8 @@ static bool collect_pieces(snapshot_device *device, piece_list *regions, piece_l
     }
     for (size_t i = 0; i < device->segments.count; i++) {
         const snapshot_segment *final = &device->segments.items[i];
-        piece added = {final->address, final->bytes, final->names, SIZE_MAX, 1, final->small, true};
+        piece added = {final->address, final->bytes, final->names,        SIZE_MAX, 1,
+                       final->small,   true,         final->range_address};
         if (!rig_array_push(final->expandable ? pages : regions, added))
             return false;
     }
@@ -104,6 +106,7 @@ static int by_edge(const void *a, const void *b) {
 
 /* Adds what was mapped at the start of one range, from all the pieces that lie in it. */
 static bool add_range(snapshot_device *device, const piece *pieces, size_t count, GError **error) {
+    uint64_t range_address = pieces[0].address;
     g_autofree edge *edges = g_try_new(edge, 2 * count);
     if (!edges)
         return rig_no_memory(error);
@@ -114,6 +117,8 @@ static bool add_range(snapshot_device *device, const piece *pieces, size_t count
         edges[2 * i + 1] = (edge){pieces[i].address + pieces[i].bytes, -pieces[i].sign};
         if (pieces[i].certain && (!like.certain || pieces[i].order == SIZE_MAX))
             like = pieces[i];
+        if (pieces[i].range_address)
+            range_address = MIN(range_address, pieces[i].range_address);
     }
     qsort(edges, 2 * count, sizeof *edges, by_edge);
 
@@ -128,15 +133,21 @@ static bool add_range(snapshot_device *device, const piece *pieces, size_t count
             return false;
         if (!was_mapped)
             run_start = address;
-        else if (cover != 1 && !add_segment(device, &like, run_start, address - run_start,
-                                            pieces[0].address, error))
+        else if (cover != 1 &&
+                 !add_segment(device, &like, run_start, address - run_start, range_address, error))
             return false;
     }
     return true;
 }
 
-/* A snapshot does not say where ranges begin. Each is larger than the device, so pieces of one
- * stream and pool belong together unless more lies between them than was ever mapped. */
+static uint64_t stated_range(const snapshot_device *device, const piece *part) {
+    const snapshot_segment *final = snapshot_segment_holding(device, part->address);
+    return final ? final->range_address : 0;
+}
+
+/* Before 2.16 a snapshot does not say where ranges begin. By default each is larger than the
+ * device, so pieces of one stream and pool belong together unless more lies between them than was
+ * ever mapped. */
 static bool add_ranges(snapshot_device *device, const piece_list *pages, GError **error) {
     uint64_t ever_mapped_bytes = 0;
     for (size_t i = 0; i < pages->count; i++)
@@ -146,8 +157,13 @@ static bool add_ranges(snapshot_device *device, const piece_list *pages, GError 
         const piece *known = NULL;
         const piece *final = NULL;
         uint64_t top = pages->items[first].address;
+        uint64_t range_address = 0;
         for (end = first; end < pages->count; end++) {
             const piece *next = &pages->items[end];
+            uint64_t stated = stated_range(device, next);
+            if (range_address && stated > range_address && next->address >= top)
+                break;
+            range_address = MAX(range_address, stated);
             bool other_pool = final && next->order == SIZE_MAX &&
                               memcmp(&final->names, &next->names, sizeof next->names) != 0;
             bool other_size = known && next->certain && known->small != next->small;

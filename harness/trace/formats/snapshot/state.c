@@ -23,6 +23,9 @@ bool snapshot_read_segment(const rig_objects *objects, rig_ref dict, snapshot_se
         .expandable = rig_objects_get(objects, dict, WORD(is_expandable)) == RIG_TRUE,
         .blocks = rig_objects_get(objects, dict, WORD(blocks)),
     };
+    rig_object base = field(objects, dict, WORD(expandable_segment_base));
+    if (base.ref == RIG_UNSIGNED && base.bits <= address.bits)
+        segment->range_address = base.bits;
     if (address.ref != RIG_UNSIGNED && address.ref != RIG_NEGATIVE)
         return rig_bad_input(error, "it is not a dict with a 64-bit 'address'");
     if (!size_field(objects, dict, WORD(total_size), &segment->bytes, error))
