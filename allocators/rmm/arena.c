@@ -4,11 +4,12 @@
  * 1 MiB. A request above 1 MiB takes the first fit of the global arena, in a superblock cut to its
  * size. A smaller one takes the first fit of its stream's own arena, which takes superblocks from
  * the global one and keeps them until a request fails. Blocks merge inside a superblock, and empty
- * superblocks merge inside the global arena. Where the original makes the host wait for a stream,
- * the model orders the streams instead (parts/order.h), which places every block alike.
+ * superblocks merge inside the global arena. A free that leaves the stream's own arena makes the
+ * host wait for that stream. The model also orders the streams (parts/order.h), so that it is safe
+ * where the original is not.
  *
- * Source. The arena in cpp/include/rmm/mr/detail of rapidsai/rmm, 26.08. The model is made from
- * the source alone.
+ * Source. The arena in cpp/include/rmm/mr/detail of rapidsai/rmm, 26.04. `allocrig stress --against
+ * rmm-native` checks the model, address by address.
  *
  * Worst case. An expected O(log n), where the original takes linear time; a request that does not
  * fit at first visits the blocks of the streams' arenas. The region never grows, and is reserved
@@ -169,6 +170,7 @@ RIG_COLD static rig_status make_room(rig_allocator *arena) {
     if (!arena->heap.oldest)
         return add_region(arena);
     arena->heap.retries++;
+    arena->heap.target->synchronize(arena->heap.target);
     for (rig_chunk *first; (first = arena->adopted);) {
         arena->adopted = first->next_listed;
         move_superblock(arena, first, &arena->global);
@@ -199,18 +201,30 @@ static rig_status allocate(rig_allocator *arena, uint64_t requested_bytes, const
     return rig_order_hand_out(heap, chunk, origin, block);
 }
 
+RIG_COLD static void wait_unless_own(rig_allocator *arena, const rig_chunk *chunk,
+                                     rig_stream stream) {
+    if (chunk->bytes <= SUPERBLOCK_BYTES && chunk->pool == rmm_lists_find(&arena->locals, stream))
+        return;
+    rig_target *target = arena->heap.target;
+    rig_fence *fence = target->record_fence(target, stream);
+    target->wait_fence(target, fence);
+    target->destroy_fence(target, fence);
+}
+
 static void free_block(rig_allocator *arena, const rig_block *block, const rig_origin *origin) {
-    (void)origin;
     rig_chunk *chunk = rig_order_take_back(&arena->heap, block);
-    if (RIG_LIKELY(chunk))
-        give_back(arena, chunk);
+    if (RIG_UNLIKELY(!chunk))
+        return;
+    if (RIG_UNLIKELY(!arena->heap.target->idle))
+        wait_unless_own(arena, chunk, origin->stream);
+    give_back(arena, chunk);
 }
 
 const rig_allocator_table rig_rmm_arena_allocator = {
     RIG_ALLOCATOR_HEADER,
     .name = "rmm-arena",
     .summary = "RMM's arena: first fit in one fixed region, with superblocks for each stream",
-    .kind = RIG_KIND_UNVERIFIED_MODEL,
+    .kind = RIG_KIND_VERIFIED_MODEL,
     .alignment_bytes = RMM_GRAIN_BYTES,
     .options = options,
     .create = create,

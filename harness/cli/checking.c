@@ -76,10 +76,15 @@ static void append_size(GString *command, const char *option, uint64_t bytes) {
 
 char *rig_replay_command(const rig_trial *trial, const char *path, bool checked) {
     const rig_job *job = &trial->job;
-    GString *command = g_string_new(checked ? "allocrig run --check" : "allocrig run");
+    const char *start = checked ? "allocrig run --check" : "allocrig run";
+    GString *command = g_string_new(trial->original ? "allocrig stress" : start);
     append_word(command, path);
     g_string_append(command, " -a");
     append_word(command, job->allocator->argument);
+    if (trial->original) {
+        g_string_append(command, " --against");
+        append_word(command, trial->original->argument);
+    }
     if (strcmp(job->target->text, rig_drivers[0]->name) != 0) {
         g_string_append(command, " -t");
         append_word(command, job->target->text);

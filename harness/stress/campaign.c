@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "replay/evaluate.h"
 #include "stress/loads.h"
 
 /* A round has one case of each load. The first rounds are short, as most bugs are shallow and a
@@ -16,6 +17,8 @@ enum {
     FIRST_SWEEP_ROUND = 3,
     ROUNDS_PER_SWEEP = 8,
     SWEEP_EVENTS = 40,
+    SHORTEST_COMPARISON = 32,
+    LONG_COMPARISON_ODDS = 256,
     PROGRESS_STEPS = 1000,
 };
 
@@ -39,6 +42,16 @@ static size_t case_length(uint64_t number, rig_dice *dice) {
                    ? LONG_BITS
                    : rig_dice_between(dice, USUAL_BITS - 5, USUAL_BITS);
     return (size_t)1 << bits;
+}
+
+/* A model and its original part ways early if at all, so many short cases find more. */
+static size_t comparison_length(rig_dice *dice) {
+    unsigned bits = rig_dice_one_in(dice, LONG_COMPARISON_ODDS) ? 6 : rig_dice_between(dice, 0, 2);
+    return (size_t)SHORTEST_COMPARISON << bits;
+}
+
+static const rig_load *load_of(const rig_campaign *campaign, uint64_t number) {
+    return campaign->original ? rig_load_of_comparison(number) : rig_load_of_case(number);
 }
 
 static rig_bounds roomy_bounds(const rig_job *job) {
@@ -65,26 +78,30 @@ static bool plan_case(const rig_campaign *campaign, const notes *at, rig_case *p
     rig_dice dice = {campaign->seed};
     dice.state = rig_dice_roll(&dice) ^ at->number;
     dice.state = rig_dice_roll(&dice);
-    const rig_load *load = rig_load_of_case(at->number);
+    const rig_load *load = load_of(campaign, at->number);
     bool sweep = is_sweep(campaign, at->number);
 
-    *planned = (rig_case){.trial.job = campaign->job};
+    *planned = (rig_case){.trial = {campaign->job, .original = campaign->original}};
     rig_job *job = &planned->trial.job;
     job->measured = rig_dice_roll(&dice) & 1;
     job->bounds = roomy_bounds(job);
+    uint64_t card_bytes = job->bounds.card_bytes;
     if (rig_load_overfills(load))
         tighten(&job->bounds, &dice);
+    /* An original may read the card's size only once, so other programs fill the card instead. */
+    if (campaign->original)
+        job->bounds.card_bytes = card_bytes;
     planned->trial.threaded = rig_load_has_threads(load) && campaign->threads > 1 && !sweep &&
                               job->allocator->table.flags & RIG_THREAD_SAFE;
 
-    size_t events = case_length(at->number, &dice);
+    size_t events = campaign->original ? comparison_length(&dice) : case_length(at->number, &dice);
     uint64_t room_bytes = rig_bounds_bytes(&job->bounds);
     uint64_t largest_bytes = sweep || rig_dice_below(&dice, 8) ? 32 * RIG_MIB : 512 * RIG_MIB;
     rig_load_order order = {
         .events = sweep ? SWEEP_EVENTS : MIN(events, campaign->events - at->events),
         .room_bytes = room_bytes,
         .largest_bytes = CLAMP(room_bytes / 4, 1, largest_bytes),
-        .huge = !sweep,
+        .huge = !sweep && !campaign->original,
         .threads = campaign->threads,
         .recordings = campaign->recordings,
     };
@@ -129,24 +146,34 @@ static bool run_cases(const void *context, void *shared, GError **error) {
         if (!run_case(campaign, at, error))
             return false;
         at->number++;
-    } while (rig_campaign_goes_on(campaign, "stressing", at->events, start_ns));
+    } while (at->number < campaign->cases &&
+             rig_campaign_goes_on(campaign, "stressing", at->events, start_ns));
     return true;
 }
 
-bool rig_campaign_run(const rig_campaign *campaign, rig_campaign_result *result, GError **error) {
+static bool run_guarded(const rig_campaign *campaign, bool (*work)(const void *, void *, GError **),
+                        notes *at, rig_campaign_result *result, GError **error) {
     *result = (rig_campaign_result){0};
-    notes at = {0};
-    rig_guarded guarded = {run_cases, campaign, &at, sizeof at, campaign->hang_seconds};
+    rig_guarded guarded = {work, campaign, at, sizeof *at, campaign->hang_seconds};
     rig_finding finding;
     int64_t start_ns = rig_now_ns();
     if (!rig_guard_run(&guarded, &finding, error))
         return false;
-    *result = (rig_campaign_result){.cases = at.number,
-                                    .events = at.events,
-                                    .threaded_events = at.threaded_events,
-                                    .refused_requests = at.refused_requests,
-                                    .fault_runs = at.sweep.runs,
-                                    .seconds = 1e-9 * (double)(rig_now_ns() - start_ns)};
+    *result = (rig_campaign_result){.cases = at->number,
+                                    .events = at->events,
+                                    .threaded_events = at->threaded_events,
+                                    .refused_requests = at->refused_requests,
+                                    .fault_runs = at->sweep.runs,
+                                    .seconds = 1e-9 * (double)(rig_now_ns() - start_ns),
+                                    .found.finding = finding};
+    return true;
+}
+
+bool rig_campaign_run(const rig_campaign *campaign, rig_campaign_result *result, GError **error) {
+    notes at = {0};
+    if (!run_guarded(campaign, run_cases, &at, result, error))
+        return false;
+    rig_finding finding = result->found.finding;
     if (finding.kind == RIG_FOUND_NOTHING)
         return true;
 
@@ -157,9 +184,33 @@ bool rig_campaign_run(const rig_campaign *campaign, rig_campaign_result *result,
     g_autoptr(rig_trace) trace = rig_draft_seal(&found->draft, error);
     found->finding = finding;
     found->trial.fault = at.sweep.fault;
-    result->load = rig_load_name(rig_load_of_case(at.number));
+    result->load = rig_load_name(load_of(campaign, at.number));
     result->first_events = found->draft.count;
     return trace && rig_shrink(found, campaign->hang_seconds, error);
+}
+
+static bool compare_recordings(const void *context, void *shared, GError **error) {
+    const rig_campaign *campaign = context;
+    for (notes *at = shared; at->number < campaign->recordings->len; at->number++) {
+        rig_trial trial = {campaign->job, .original = campaign->original};
+        trial.job.trace = campaign->recordings->pdata[at->number];
+        rig_trial_result played;
+        if (!rig_require_history(trial.job.trace, error) || !rig_trial_run(&trial, &played, error))
+            return false;
+        at->events += played.events;
+        at->refused_requests += played.tally.refused_requests;
+    }
+    return true;
+}
+
+bool rig_campaign_compare(const rig_campaign *campaign, rig_campaign_result *result,
+                          GError **error) {
+    notes at = {0};
+    if (!run_guarded(campaign, compare_recordings, &at, result, error))
+        return false;
+    if (result->found.finding.kind != RIG_FOUND_NOTHING)
+        result->load = ((const rig_trace *)campaign->recordings->pdata[at.number])->label;
+    return true;
 }
 
 void rig_campaign_result_clear(rig_campaign_result *result) {

@@ -7,12 +7,14 @@
 typedef struct {
     rig_job job; /* Without a trace. */
     uint64_t seed;
-    uint64_t events; /* It ends at whichever of these two comes first. May be RIG_UNLIMITED. */
+    uint64_t events; /* It ends at whichever of these three comes first. May be RIG_UNLIMITED. */
+    uint64_t cases;  /* May be RIG_UNLIMITED. */
     double seconds;  /* May be infinite. */
     unsigned threads;
     bool faults; /* Sweep short cases with injected faults too. */
     double hang_seconds;
-    const GPtrArray *recordings; /* Traces to mutate, at least one. */
+    const GPtrArray *recordings;        /* Traces to mutate, at least one. */
+    const rig_allocator_spec *original; /* As in rig_trial. */
 } rig_campaign;
 
 typedef struct {
@@ -29,6 +31,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rig_campaign_result, rig_campaign_result_clear)
 
 /* Stops at the first finding, and shrinks it. */
 bool rig_campaign_run(const rig_campaign *campaign, rig_campaign_result *result, GError **error);
+
+/* Holds the allocator against the campaign's original on each of its recordings, whole. */
+bool rig_campaign_compare(const rig_campaign *campaign, rig_campaign_result *result,
+                          GError **error);
 
 /* A worst case has at least this much live at its peak, or one small block would always win. */
 #define RIG_SEARCH_LIVE_BYTES (256 * RIG_MIB)

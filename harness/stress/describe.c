@@ -128,6 +128,10 @@ static void describe_failure(const rig_stress_row *row, GString *text) {
     const rig_case *found = &row->result.found;
     g_string_append_printf(text, "\n%s: ", row->allocator->text);
     rig_describe_finding(&found->finding, found->trial.fault, text);
+    if (!row->path) {
+        g_string_append_printf(text, ".\n  %s showed it.\n", row->result.load);
+        return;
+    }
     g_string_append_printf(
         text, ".\n  The %s load showed it. Shrunk from %s events to %s%c\n", row->result.load,
         rig_count_text(row->result.first_events).text, rig_count_text(found->draft.count).text,

@@ -34,6 +34,7 @@ const char *rig_finding_name(rig_finding_kind kind) {
         [RIG_FOUND_BAD_STATUS] = "bad-status",
         [RIG_FOUND_LEAK] = "leak",
         [RIG_FOUND_NO_RECOVERY] = "no-recovery",
+        [RIG_FOUND_DIFFERENCE] = "difference",
         [RIG_FOUND_CRASH] = "crash",
         [RIG_FOUND_HANG] = "hang",
     };

@@ -23,6 +23,7 @@ typedef enum {
     RIG_FOUND_BAD_STATUS,
     RIG_FOUND_LEAK,
     RIG_FOUND_NO_RECOVERY,
+    RIG_FOUND_DIFFERENCE,
     RIG_FOUND_CRASH,
     RIG_FOUND_HANG,
 } rig_finding_kind;

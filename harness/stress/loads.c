@@ -9,6 +9,7 @@ struct rig_load {
     unsigned boundary_odds, zero_odds, huge_odds, late_odds, flush_odds;
     unsigned most_streams, pools;
     bool aligned, overfills, threads;
+    bool crowded; /* Even a short trace has many blocks live, of few sizes. */
 };
 
 static const rig_load loads[RIG_LOADS] = {
@@ -23,6 +24,21 @@ static const rig_load loads[RIG_LOADS] = {
      .most_streams = 2, .overfills = true},
     {"threads", STEADY, .boundary_odds = 8, .late_odds = 64, .flush_odds = 1024, .most_streams = 4,
      .threads = true},
+    {"recordings", RECORDED},
+};
+
+/* Dense in what decides between equal blocks, and in what happens under pressure. */
+static const rig_load comparisons[] = {
+    {"ties", STEADY, .boundary_odds = 2, .zero_odds = 256, .flush_odds = 128, .crowded = true},
+    {"streams", STEADY, .boundary_odds = 4, .late_odds = 4, .flush_odds = 64, .most_streams = 4,
+     .crowded = true},
+    {"pools", SAWTOOTH, .boundary_odds = 4, .late_odds = 8, .flush_odds = 8, .most_streams = 3,
+     .pools = 3, .crowded = true},
+    {"cap", STEADY, .boundary_odds = 4, .late_odds = 8, .flush_odds = 256, .most_streams = 2,
+     .overfills = true},
+    {"capped pools", STEADY, .boundary_odds = 4, .late_odds = 8, .flush_odds = 32,
+     .most_streams = 2, .pools = 2, .overfills = true},
+    {"ramps", RAMP, .crowded = true},
     {"recordings", RECORDED},
 };
 
@@ -55,6 +71,10 @@ typedef struct {
 
 const rig_load *rig_load_of_case(uint64_t number) {
     return &loads[number % RIG_LOADS];
+}
+
+const rig_load *rig_load_of_comparison(uint64_t number) {
+    return &comparisons[number % G_N_ELEMENTS(comparisons)];
 }
 
 const char *rig_load_name(const rig_load *load) {
@@ -213,6 +233,10 @@ static void draw_character(generator *g) {
     g->least_bits = load->huge_odds ? 0 : rig_dice_between(dice, 0, g->most_bits);
     g->streams = load->most_streams ? rig_dice_between(dice, 1, load->most_streams) : 1;
     g->most_live = UINT64_C(4) << rig_dice_between(dice, 0, bits_of(order->events / 64 + 1));
+    if (load->crowded) {
+        g->most_live = UINT64_C(8) << rig_dice_below(dice, 3);
+        g->least_bits = MAX(g->least_bits, g->most_bits - MIN(g->most_bits, 6));
+    }
     if (load->overfills)
         g->most_live = order->events;
     g->budget_bytes = load->overfills ? order->room_bytes : MIN(order->room_bytes / 8, RIG_GIB);

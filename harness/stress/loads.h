@@ -19,6 +19,8 @@ typedef struct {
 enum { RIG_LOADS = 9 };
 
 const rig_load *rig_load_of_case(uint64_t number);
+/* The same for holding a model against its original. */
+const rig_load *rig_load_of_comparison(uint64_t number);
 const char *rig_load_name(const rig_load *load);
 /* Says whether it asks for more than the room that it is given, which should then be small. */
 bool rig_load_overfills(const rig_load *load);

@@ -1,6 +1,7 @@
 #include "stress/trial.h"
 
 #include "replay/crew.h"
+#include "stress/difference.h"
 #include "stress/jostle.h"
 
 enum { RACE_EVENTS = 200000, MOST_RACES = 50 };
@@ -53,9 +54,11 @@ bool rig_trial_run(const rig_trial *trial, rig_trial_result *result, GError **er
     requests.recording = (rig_recording){.peak_reserved_bytes = RIG_UNKNOWN};
     rig_job job = trial->job;
     job.trace = &requests;
+    *result = (rig_trial_result){0};
+    if (trial->original)
+        return rig_find_difference(&job, trial->original, result, error);
 
     g_autoptr(rig_checker) checker = rig_checker_attach(&job, trial->fault, trial->threaded);
-    *result = (rig_trial_result){0};
     bool played = (trial->threaded ? play_on_threads : play_in_order)(&job, result, error);
     rig_guard_enter(NULL);
     result->tally = rig_checker_tally(checker);
@@ -115,7 +118,7 @@ static bool check_every_way(const void *context, void *unused, GError **error) {
     if (!rig_trial_run(&trial, &result, error))
         return false;
     trial.threaded = true;
-    return !rig_job_can_race(&trial.job) || rig_trial_race(&trial, error);
+    return trial.original || !rig_job_can_race(&trial.job) || rig_trial_race(&trial, error);
 }
 
 bool rig_check_trial(const rig_trial *trial, double hang_seconds, bool quiet, rig_finding *finding,

@@ -9,6 +9,8 @@ typedef struct {
     rig_job job; /* It always starts empty, at addresses of the target's own choosing. */
     rig_fault fault;
     bool threaded; /* Each thread of the trace runs on one of its own. */
+    /* May be NULL. The allocator is then held against this one, in place of the checker. */
+    const rig_allocator_spec *original;
 } rig_trial;
 
 typedef struct {

@@ -270,6 +270,7 @@ rig_device *rig_device_open(const rig_device_setup *setup, GError **error) {
         .max_region_bytes = RIG_UNLIMITED,
         .working_set_bytes = RIG_UNLIMITED,
         .capacity_bytes = setup->capacity_bytes,
+        .idle = driver->simulated,
         .acquire = acquire,
         .release = release,
         .reserve_range = reserve_range,
@@ -322,6 +323,8 @@ const rig_device_counters *rig_device_read(const rig_device *device) {
 
 void rig_device_watch(rig_device *device, const rig_device_watcher *watcher) {
     device->watcher = *watcher;
+    if (watcher->sees || watcher->refuses)
+        device->target.idle = false;
 }
 
 bool rig_device_check(const rig_device *device, GError **error) {
@@ -330,6 +333,8 @@ bool rig_device_check(const rig_device *device, GError **error) {
 
 uint64_t rig_device_queue(rig_device *device, rig_stream stream) {
     lock(&device->target);
+    if (device->target.idle)
+        device->target.idle = false;
     uint64_t ticket = 0;
     if (rig_array_pad(&device->clocks, (size_t)stream + 1)) {
         rig_stream_clock *clock = &device->clocks.items[stream];

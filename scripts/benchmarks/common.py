@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ALLOCRIG_BUILD", ROOT / "build"))
 PROGRAM = BUILD / "allocrig"
 RECORDINGS = ROOT / "workloads" / "recordings"
+PYTORCH = Path(os.environ.get("ALLOCRIG_PYTORCH", ROOT / "build/pytorch"))
+RMM_PYTHON = Path(os.environ.get("ALLOCRIG_RMM", ROOT / "build/rmm")) / "bin/python"
 MIB = 1 << 20
 
 REAL_MODELS = (

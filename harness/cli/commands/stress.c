@@ -16,7 +16,7 @@ enum {
 };
 
 static struct {
-    char *seed, *events, *seconds, *threads, *maximize, *folder;
+    char *seed, *events, *cases, *seconds, *threads, *maximize, *against, *folder;
     gboolean no_faults;
 } arguments;
 
@@ -24,6 +24,8 @@ static const GOptionEntry options[] = {
     RIG_VALUE_OPTION("seed", 0, &arguments.seed, "N", "Decides every random choice (default 1)"),
     RIG_VALUE_OPTION("events", 0, &arguments.events, "N",
                      "Stop after so many events for each allocator (default 2000000)"),
+    RIG_VALUE_OPTION("cases", 0, &arguments.cases, "N",
+                     "Stop after so many random traces for each allocator"),
     RIG_VALUE_OPTION("seconds", 0, &arguments.seconds, "N",
                      "Stop after so long for each allocator"),
     RIG_VALUE_OPTION("threads", 0, &arguments.threads, "N",
@@ -31,21 +33,27 @@ static const GOptionEntry options[] = {
     RIG_FLAG_OPTION("no-faults", 0, &arguments.no_faults, "Leave out the fault sweeps"),
     RIG_VALUE_OPTION("maximize", 0, &arguments.maximize, "waste",
                      "Search for the short trace that wastes most instead"),
+    RIG_VALUE_OPTION("against", 0, &arguments.against, "ALLOCATOR",
+                     "Look for a request that this one places elsewhere instead"),
     RIG_VALUE_OPTION("output", 'o', &arguments.folder, "FOLDER",
                      "Where to save the traces that it finds (default .)"),
     {0},
 };
 
 static bool read_budget(rig_campaign *campaign, GError **error) {
-    campaign->events = arguments.seconds ? RIG_UNLIMITED : DEFAULT_EVENTS;
+    campaign->events = arguments.seconds || arguments.cases ? RIG_UNLIMITED : DEFAULT_EVENTS;
+    campaign->cases = RIG_UNLIMITED;
     campaign->seconds = INFINITY;
     return rig_count_argument("--events", arguments.events, &campaign->events, error) &&
            rig_seconds_argument("--seconds", arguments.seconds, &campaign->seconds, error) &&
+           rig_count_argument("--cases", arguments.cases, &campaign->cases, error) &&
+           (campaign->cases > 0 || rig_bad_input(error, "--cases must be at least 1")) &&
            (campaign->events > 0 || rig_bad_input(error, "--events must be at least 1"));
 }
 
 static bool read_campaign(const rig_target_spec *target, rig_campaign *campaign, GError **error) {
-    *campaign = (rig_campaign){.seed = DEFAULT_SEED, .faults = !arguments.no_faults};
+    *campaign =
+        (rig_campaign){.seed = DEFAULT_SEED, .faults = !arguments.no_faults && !arguments.against};
     rig_bounds_request bounds;
     uint64_t threads = DEFAULT_THREADS;
     if (!read_budget(campaign, error) || !rig_bounds_arguments(&bounds, error) ||
@@ -58,6 +66,10 @@ static bool read_campaign(const rig_target_spec *target, rig_campaign *campaign,
     if (arguments.maximize && strcmp(arguments.maximize, "waste") != 0)
         return rig_bad_input(error, "--maximize: '%s' cannot be maximized, only waste",
                              arguments.maximize);
+    if (arguments.maximize && (arguments.against || arguments.cases))
+        return rig_bad_input(error, "--maximize goes with neither --against nor --cases");
+    if (arguments.against && (!rig_arguments.allocators || !target->driver->simulated))
+        return rig_bad_input(error, "--against needs -a, and a simulated target");
     g_autoptr(rig_trace) no_recording = rig_trace_new(NULL);
     no_recording->summary.fatal_event = RIG_NO_EVENT;
     campaign->job =
@@ -111,7 +123,17 @@ static void clear_row(void *data) {
     g_free(row->command);
 }
 
-static int stress_each(rig_campaign *campaign, const GPtrArray *allocators, GError **error) {
+static bool run_campaign(const rig_campaign *campaign, bool has_operands, rig_stress_row *row,
+                         GError **error) {
+    if (campaign->original && has_operands)
+        return rig_campaign_compare(campaign, &row->result, error);
+    return (arguments.maximize ? rig_campaign_search : rig_campaign_run)(campaign, &row->result,
+                                                                         error) &&
+           save_trace(row, error);
+}
+
+static int stress_each(rig_campaign *campaign, const GPtrArray *allocators, bool has_operands,
+                       GError **error) {
     const rig_target_spec *target = campaign->job.target;
     bool searching = arguments.maximize != NULL;
     g_autoptr(cJSON) document = rig_document_new("stress", target->text, campaign->seed);
@@ -122,8 +144,7 @@ static int stress_each(rig_campaign *campaign, const GPtrArray *allocators, GErr
     for (unsigned i = 0; i < allocators->len; i++) {
         rig_stress_row *row = &g_array_index(rows, rig_stress_row, i);
         campaign->job.allocator = row->allocator = allocators->pdata[i];
-        if (!(searching ? rig_campaign_search : rig_campaign_run)(campaign, &row->result, error) ||
-            !save_trace(row, error))
+        if (!run_campaign(campaign, has_operands, row, error))
             return RIG_EXIT_ERROR;
         rig_add_stress_row(document, row, target->text, searching);
         passed &= row->result.found.finding.kind == RIG_FOUND_NOTHING;
@@ -164,10 +185,16 @@ static int stress(const char *const *operands, GError **error) {
     if (!target || !read_campaign(target, &campaign, error) ||
         !rig_check_json_argument(operands, error) || !check_folder(error))
         return RIG_EXIT_ERROR;
+    g_autoptr(rig_allocator_spec) original = NULL;
+    if (arguments.against &&
+        (!(campaign.original = original = rig_allocator_spec_parse(arguments.against, error)) ||
+         !rig_allocator_suits(&original->table, target, error)))
+        return RIG_EXIT_ERROR;
     g_autoptr(GPtrArray) allocators = choose_allocators(target, error);
     g_autoptr(GPtrArray) recordings = allocators ? load_recordings(operands, error) : NULL;
     campaign.recordings = recordings;
-    return recordings ? stress_each(&campaign, allocators, error) : RIG_EXIT_ERROR;
+    return recordings ? stress_each(&campaign, allocators, *operands != NULL, error)
+                      : RIG_EXIT_ERROR;
 }
 
 const rig_command rig_stress_command = {
@@ -175,10 +202,12 @@ const rig_command rig_stress_command = {
     .operands = "[TRACE...]",
     .summary = "Find an allocator's bugs, and save the smallest trace that shows each",
     .details = "With no -a, it takes every allocator that runs on the target. TRACEs are mutated\n"
-               "in place of the bundled recordings. It exits with 1 if it finds anything.\n\n"
+               "in place of the bundled recordings, but with --against they are played as they\n"
+               "are. It exits with 1 if it finds anything.\n\n"
                "  allocrig stress -a ./mine.so\n"
                "  allocrig stress -a tight -t cpu --seconds 60 --seed 7\n"
-               "  allocrig stress -a torch --maximize waste\n",
+               "  allocrig stress -a torch --maximize waste\n"
+               "  allocrig stress -a torch --against torch-native\n",
     .max_operands = G_MAXUINT,
     .options = {options, rig_allocator_options, rig_target_options, rig_bounds_options,
                 rig_release_options, rig_json_options},

@@ -79,6 +79,10 @@ struct rig_target {
     /* The most that reserved and outside bytes can come to, or RIG_UNLIMITED. A real device may
      * refuse sooner. */
     uint64_t capacity_bytes;
+
+    /* While this is true, no stream has work and nothing checks the order of streams, so fences
+     * and waits may be left out. Only a simulated target sets it. */
+    bool idle;
 };
 
 #endif

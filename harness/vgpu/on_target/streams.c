@@ -28,50 +28,71 @@ static rig_stream stream_of(uint64_t handle) {
     return (rig_stream)(handle / RIG_SIM_STREAM_STEP);
 }
 
-VGPU_CALL(cudaEventCreateWithFlags, event **made) {
-    *made = calloc(1, sizeof **made);
-    if (!*made)
-        return vgpu_error(VGPU_OUT_OF_MEMORY);
-    LIST_INSERT_HEAD(&events, *made, link);
+/* RMM visits its streams in the order of their events' handles, which a real driver leaves to
+ * chance. Here that is the order of the streams: a handle has, above its address, the stream that
+ * was last asked about. */
+enum { ADDRESS_BITS = 48 };
+static rig_stream last_asked;
+
+static event *event_of(uint64_t handle) {
+    return (event *)(handle & ((UINT64_C(1) << ADDRESS_BITS) - 1));
+}
+
+VGPU_CALL(cudaStreamGetId, uint64_t stream, unsigned long long *number) {
+    *number = last_asked = stream_of(stream);
     return VGPU_OK;
 }
 
-VGPU_CALL(cudaEventDestroy, event *marker) {
+VGPU_CALL(cudaEventCreateWithFlags, uint64_t *handle) {
+    event *made = calloc(1, sizeof *made);
+    if (!made)
+        return vgpu_error(VGPU_OUT_OF_MEMORY);
+    LIST_INSERT_HEAD(&events, made, link);
+    *handle = (uint64_t)last_asked << ADDRESS_BITS | (uintptr_t)made;
+    return VGPU_OK;
+}
+
+VGPU_CALL(cudaEventDestroy, uint64_t handle) {
+    event *marker = event_of(handle);
     drop_fence(marker);
     LIST_REMOVE(marker, link);
     free(marker);
     return VGPU_OK;
 }
 
-VGPU_CALL(cudaEventRecord, event *marker, uint64_t stream) {
-    drop_fence(marker);
-    marker->fence = vgpu_target->record_fence(vgpu_target, stream_of(stream));
+VGPU_CALL(cudaEventRecord, uint64_t handle, uint64_t stream) {
+    if (vgpu_target->idle)
+        return VGPU_OK;
+    drop_fence(event_of(handle));
+    event_of(handle)->fence = vgpu_target->record_fence(vgpu_target, stream_of(stream));
     return VGPU_OK;
 }
 
-VGPU_CALL(cudaEventRecordWithFlags, event *marker, uint64_t stream) {
-    return cudaEventRecord(marker, stream);
+VGPU_CALL(cudaEventRecordWithFlags, uint64_t handle, uint64_t stream) {
+    return cudaEventRecord(handle, stream);
 }
 
-VGPU_CALL(cudaEventQuery, event *marker) {
-    return vgpu_target->fence_passed(vgpu_target, marker->fence) ? VGPU_OK : VGPU_NOT_READY;
+VGPU_CALL(cudaEventQuery, uint64_t handle) {
+    bool passed = vgpu_target->fence_passed(vgpu_target, event_of(handle)->fence);
+    return passed ? VGPU_OK : VGPU_NOT_READY;
 }
 
-VGPU_CALL(cudaEventSynchronize, event *marker) {
-    vgpu_target->wait_fence(vgpu_target, marker->fence);
+VGPU_CALL(cudaEventSynchronize, uint64_t handle) {
+    vgpu_target->wait_fence(vgpu_target, event_of(handle)->fence);
     return VGPU_OK;
 }
 
-VGPU_CALL(cudaStreamWaitEvent, uint64_t stream, event *marker) {
-    vgpu_target->join_fence(vgpu_target, marker->fence, stream_of(stream));
+VGPU_CALL(cudaStreamWaitEvent, uint64_t stream, uint64_t handle) {
+    vgpu_target->join_fence(vgpu_target, event_of(handle)->fence, stream_of(stream));
     return VGPU_OK;
 }
 
 VGPU_CALL(cudaStreamSynchronize, uint64_t stream) {
-    event marker = {0};
-    cudaEventRecord(&marker, stream);
-    cudaEventSynchronize(&marker);
-    drop_fence(&marker);
+    if (vgpu_target->idle)
+        return VGPU_OK;
+    rig_fence *fence = vgpu_target->record_fence(vgpu_target, stream_of(stream));
+    vgpu_target->wait_fence(vgpu_target, fence);
+    vgpu_target->destroy_fence(vgpu_target, fence);
     return VGPU_OK;
 }
 
