@@ -83,8 +83,11 @@ static rig_status add_initial_piece(rmm_pool *pool) {
     return status;
 }
 
+/* Halving leaves pieces of any size, and RMM rounds what is left up. */
 static uint64_t headroom_bytes(const rmm_pool *pool) {
-    return pool->maximum_bytes - rig_heap_usage(&pool->heap).reserved_bytes;
+    uint64_t maximum_bytes = rig_min(pool->maximum_bytes, RIG_MAX_BYTES);
+    uint64_t used_bytes = rig_min(rig_heap_usage(&pool->heap).reserved_bytes, maximum_bytes);
+    return rig_align_up(maximum_bytes - used_bytes, RMM_GRAIN_BYTES);
 }
 
 /* Releases whole pieces, in order of address, until there is room below the maximum. */

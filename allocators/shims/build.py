@@ -45,7 +45,7 @@ def folders_of(package: str) -> list[Path]:
 
 
 def cuda_runtime(major: str) -> tuple[Path, Path]:
-    """Returns the runtime's folder of headers and its library: a wheel's, conda's or a Toolkit's."""
+    """Returns the runtime's headers and library: a wheel's, conda's or a Toolkit's."""
     names = (f"cu{major}", "cuda_runtime")
     wheels = [folder / name for folder in folders_of("nvidia") for name in names]
     prefix = Path(sys.prefix)
@@ -122,7 +122,7 @@ def arguments_for(recipe: Recipe) -> list[str]:
 def cache_path(name: str, recipe: Recipe) -> Path:
     """Changes with our sources, and with the place, size and time of the package's libraries."""
     key = hashlib.sha256(repr(recipe).encode())
-    headers = sorted(HERE.glob("**/*.h*")) + sorted(PUBLIC_HEADERS.glob("allocrig/*.h"))
+    headers = sorted(HERE.glob("**/*.h")) + sorted(PUBLIC_HEADERS.glob("allocrig/*.h"))
     for source in [HERE / "build.py", HERE / recipe.source, *headers]:
         key.update(source.read_bytes())
     for library in recipe.libraries:

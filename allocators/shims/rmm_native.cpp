@@ -5,7 +5,7 @@
  * Source. The headers of librmm 26.04, the last release that has these resources in its headers.
  * Later ones compile them into a library with a private copy of CUDA's runtime, which runs only on
  * NVIDIA's driver. */
-#include "shim.hpp"
+#include "shim.h"
 
 #include <memory>
 #include <rmm/mr/arena_memory_resource.hpp>
@@ -53,7 +53,21 @@ template <typename Work> rig_status guarded(Work work, rig_message *why = &shim:
     return shim::guarded<rmm::out_of_memory>(work, why);
 }
 
-rig_status check(const rig_value *, rig_message *why) {
+/* RMM would say so only at the first request. */
+const char *fault_in(const rig_value *values) {
+    const rig_value &initial = values[RIG_RMM_INITIAL];
+    const rig_value &maximum = values[RIG_RMM_MAXIMUM];
+    if (initial.number % 256 || maximum.number % 256)
+        return "initial and maximum must be multiples of 256 bytes";
+    return maximum.given && initial.number > maximum.number ? "initial must not be above maximum"
+                                                            : nullptr;
+}
+
+rig_status check(const rig_value *values, rig_message *why) {
+    if (const char *fault = fault_in(values)) {
+        std::snprintf(why->text, sizeof why->text, "%s", fault);
+        return RIG_INVALID;
+    }
     return guarded([] { rmm::get_current_cuda_device(); }, why);
 }
 

@@ -6,7 +6,7 @@
  *
  * Source. c10/cuda/CUDACachingAllocator.h. The allocator is one for the whole library, and keeps
  * its settings and the device's size for good. */
-#include "shim.hpp"
+#include "shim.h"
 
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
@@ -15,6 +15,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #if __has_include(<c10/cuda/CUDAAllocatorConfig.h>)
 #include <c10/cuda/CUDAAllocatorConfig.h>
@@ -67,23 +68,25 @@ void enter(const rig_allocator *torch) {
         c10::cuda::set_device(entered = torch->gpu);
 }
 
-/* PyTorch takes a share, and rounds its product down. */
-void apply_limit(const rig_allocator *torch, uint64_t limit_bytes) {
+double number_in(const rig_value *values, const std::string &key, double fallback) {
+    std::string conf = values[RIG_TORCH_CONF].text;
+    size_t place = conf.rfind(key);
+    return place == std::string::npos ? fallback
+                                      : std::stod(conf.substr(conf.find(':', place) + 1));
+}
+
+/* PyTorch takes a share, and rounds its product down. That replaces the share of its settings. */
+void apply_limit(const rig_allocator *torch, const rig_allocator_setup *setup) {
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     C10_CUDA_CHECK(cudaMemGetInfo(&free_bytes, &total_bytes));
     auto total = static_cast<double>(total_bytes);
-    double share = static_cast<double>(limit_bytes) / total;
-    if (share * total < static_cast<double>(limit_bytes))
+    auto limit = static_cast<double>(setup->limit_bytes);
+    double share = limit / total;
+    if (share * total < limit)
         share = std::nextafter(share, 1);
-    caching::setMemoryFraction(std::min(share, 1.0), torch->gpu);
-}
-
-uint64_t large_page_bytes(const std::string &conf) {
-    const std::string key = "large_segment_size_mb:";
-    size_t place = conf.rfind(key);
-    return RIG_MIB *
-           (place == std::string::npos ? 20 : std::stoull(conf.substr(place + key.size())));
+    double set_share = number_in(setup->values, "per_process_memory_fraction", 1);
+    caching::setMemoryFraction(std::min(share, set_share), torch->gpu);
 }
 
 rig_status create(const rig_allocator_setup *setup, rig_allocator **torch, rig_message *why) {
@@ -95,13 +98,13 @@ rig_status create(const rig_allocator_setup *setup, rig_allocator **torch, rig_m
 #ifdef HAS_PEER_CACHE
         c10::cuda::detail::init_p2p_access_cache(c10::cuda::device_count());
 #endif
-        std::unique_ptr<rig_allocator> made(
-            new rig_allocator{shim::streams(setup->target), gpu, setup->measured,
-                              large_page_bytes(setup->values[RIG_TORCH_CONF].text),
-                              caching::getDeviceStats(gpu).num_alloc_retries});
+        std::unique_ptr<rig_allocator> made(new rig_allocator{
+            shim::streams(setup->target), gpu, setup->measured,
+            RIG_MIB * static_cast<uint64_t>(number_in(setup->values, "large_segment_size_mb", 20)),
+            caching::getDeviceStats(gpu).num_alloc_retries});
         enter(made.get());
         if (setup->limit_bytes != RIG_UNLIMITED)
-            apply_limit(made.get(), setup->limit_bytes);
+            apply_limit(made.get(), setup);
         *torch = made.release();
     };
     return guarded(start, why);
@@ -144,10 +147,13 @@ uint64_t allocated_bytes(const rig_allocator *torch) {
     return static_cast<uint64_t>(caching::getDeviceStats(torch->gpu).allocated_bytes[0].current);
 }
 
+/* The stream of each request that the default pool refused, and whether it was a large one. */
+std::vector<std::pair<cudaStream_t, bool>> refusals;
+
 /* Only PyTorch's totals say what it has granted, and reading them would slow a timed request. */
 rig_status allocate(rig_allocator *torch, uint64_t bytes, const rig_origin *origin,
                     rig_block *block) {
-    return guarded([&] {
+    rig_status status = guarded([&] {
         enter(torch);
         cudaStream_t stream = torch->streams[origin->stream];
         std::optional<pool_scope> scope;
@@ -159,6 +165,9 @@ rig_status allocate(rig_allocator *torch, uint64_t bytes, const rig_origin *orig
             torch->measured ? allocated_bytes(torch) - before : rig_round_up(bytes, 512);
         *block = {reinterpret_cast<uintptr_t>(start), granted, start};
     });
+    if (status == RIG_OUT_OF_MEMORY && !origin->pool)
+        guarded([&] { refusals.emplace_back(torch->streams[origin->stream], bytes > RIG_MIB); });
+    return status;
 }
 
 rig_status use_on_stream(rig_allocator *torch, const rig_block *block, rig_stream stream) {
@@ -262,3 +271,15 @@ const rig_allocator_table table = {
 } // namespace
 
 RIG_EXPORT_ALLOCATOR(table)
+
+/* A refusal can leave an expandable segment with no page, which no flush releases until it has had
+ * one. The next replay must not inherit it, so the program calls this, on a scratch device. */
+RIG_PLUGIN_LINKAGE void rig_shim_reset() {
+    for (const auto &refusal : std::exchange(refusals, {})) {
+        guarded([&] {
+            size_t bytes = refusal.second ? 2 * RIG_MIB : 1;
+            caching::raw_delete(caching::raw_alloc_with_stream(bytes, refusal.first));
+            caching::emptyCache();
+        });
+    }
+}

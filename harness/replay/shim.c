@@ -2,7 +2,6 @@
 
 #include "base/install.h"
 #include "replay/shim_library.h"
-#include "rmm/pool.h"
 #include "shims/options.h"
 
 /* What a configured spec's `python` option leads to. The option's `choice` is its index. */
@@ -17,7 +16,7 @@ static GArray *built;
 #define PYTHON_OPTION                                                                              \
     [RIG_SHIM_PYTHON] = {"python", RIG_OPTION_TEXT, "python3", "the Python that has the package"}
 
-static const rig_option torch_options[] = {
+static const rig_option pytorch_options[] = {
     PYTHON_OPTION,
     [RIG_TORCH_CONF] = {"KEY", RIG_OPTION_TEXT, NULL,
                         "any setting of PYTORCH_CUDA_ALLOC_CONF goes to PyTorch as it is typed"},
@@ -33,9 +32,12 @@ static const rig_option rmm_options[] = {
                           .choices = resources},
     [RIG_RMM_INITIAL] = {"initial", RIG_OPTION_BYTES, "0", "as in rmm-pool"},
     [RIG_RMM_MAXIMUM] = {"maximum", RIG_OPTION_BYTES, NULL, "as in rmm-pool"},
-    [RIG_RMM_SIZE] = {"size", RIG_OPTION_BYTES, NULL, "as in rmm-arena"},
-    [RIG_RMM_SMALLEST_BIN] = {"smallest_bin", RIG_OPTION_BYTES, "256KiB", "as in rmm-binning"},
-    [RIG_RMM_LARGEST_BIN] = {"largest_bin", RIG_OPTION_BYTES, "4MiB", "as in rmm-binning"},
+    [RIG_RMM_SIZE] = {"size", RIG_OPTION_BYTES, NULL, "as in rmm-arena", (double)RIG_MIB,
+                      (double)RIG_MAX_BYTES},
+    [RIG_RMM_SMALLEST_BIN] = {"smallest_bin", RIG_OPTION_BYTES, "256KiB", "as in rmm-binning", 256,
+                              (double)RIG_GIB},
+    [RIG_RMM_LARGEST_BIN] = {"largest_bin", RIG_OPTION_BYTES, "4MiB", "as in rmm-binning", 256,
+                             (double)RIG_GIB},
     {0},
 };
 
@@ -65,7 +67,7 @@ const rig_allocator_table rig_shims[] = {
         .summary = "PyTorch's own CUDA caching allocator, from any Python's torch",
         .flags = RIG_APPLIES_LIMIT,
         .alignment_bytes = 512,
-        .options = torch_options,
+        .options = pytorch_options,
         .use_on_stream = rig_shim_use_on_stream,
         .flush = rig_shim_flush,
         .retire_pool = rig_shim_retire_pool,
@@ -78,7 +80,7 @@ const rig_allocator_table rig_shims[] = {
         .name = "rmm-native",
         .summary = "RMM's own pool, arena or binning resource, from any Python's librmm",
         .flags = RIG_KEEPS_SPLITS,
-        .alignment_bytes = RMM_GRAIN_BYTES,
+        .alignment_bytes = 256,
         .options = rmm_options,
     },
     {0},
@@ -92,7 +94,7 @@ const rig_allocator_table *rig_shim_find(const char *name) {
 }
 
 bool rig_is_shim(const rig_allocator_table *table) {
-    return table->options == torch_options || table->options == rmm_options;
+    return table->options == pytorch_options || table->options == rmm_options;
 }
 
 /* Returns the lines that build.py prints. */
@@ -100,7 +102,7 @@ static GStrv run_builder(const char *action, const rig_allocator_table *shim,
                          const rig_value *python, GError **error) {
     g_autofree char *script = rig_data_path("shims/build.py");
     const char *package =
-        shim->options == torch_options && !python->given ? ALLOCRIG_TORCH_DIR : "";
+        shim->options == pytorch_options && !python->given ? ALLOCRIG_TORCH_DIR : "";
     const char *command[] = {python->text, script, action, shim->name, package, NULL};
     g_autofree char *output = NULL;
     g_autofree char *complaint = NULL;
@@ -140,9 +142,19 @@ static const char *settings_for_pytorch(const char *text) {
     return g_intern_string(conf->str);
 }
 
+static void *do_nothing(void *unused) {
+    return unused;
+}
+
+/* glibc leaves out the atomic instructions of locks until a process has had a second thread, but
+ * never in a shim's namespace. This makes the allocators that are timed beside one pay them too. */
+static void make_locks_real(void) {
+    g_thread_join(g_thread_new("allocrig", do_nothing, NULL));
+}
+
 bool rig_shim_configure(rig_allocator_spec *spec, const char *settings,
                         const rig_target_spec *target, GError **error) {
-    bool is_torch = spec->table.options == torch_options;
+    bool is_torch = spec->table.options == pytorch_options;
     if (!rig_settings_parse(&spec->settings, spec->table.options, settings, is_torch, error))
         return rig_failed_at(error, "allocator %s: ", spec->table.name);
     rig_value *values = spec->settings.values;
@@ -155,8 +167,10 @@ bool rig_shim_configure(rig_allocator_spec *spec, const char *settings,
     built_shim shim = {{g_intern_string(lines[1]), is_torch ? values[RIG_TORCH_CONF].text : NULL},
                        g_intern_string(lines[0]),
                        !target || target->driver->simulated};
-    if (!built)
+    if (!built) {
         built = g_array_new(false, false, sizeof shim);
+        make_locks_real();
+    }
     values[RIG_SHIM_PYTHON].choice = built->len;
     g_array_append_val(built, shim);
     /* No kernel runs in a replay, so on a real GPU the events of a late free would pass at once.
@@ -166,6 +180,7 @@ bool rig_shim_configure(rig_allocator_spec *spec, const char *settings,
     return true;
 }
 
-const char *rig_shim_version(const rig_allocator_spec *spec) {
-    return rig_is_shim(&spec->table) ? built_for(spec->settings.values)->version : NULL;
+const char *rig_shim_torch_version(const rig_allocator_spec *spec) {
+    return spec->table.options == pytorch_options ? built_for(spec->settings.values)->version
+                                                  : NULL;
 }

@@ -23,7 +23,7 @@ bool rig_shim_check(const rig_allocator_table *shim, GError **error);
 bool rig_shim_configure(rig_allocator_spec *spec, const char *settings,
                         const rig_target_spec *target, GError **error);
 
-/* Returns the version of the package behind a spec, or NULL if that is no shim's. */
-const char *rig_shim_version(const rig_allocator_spec *spec);
+/* Returns the version of the PyTorch behind torch-native, or NULL for any other allocator. */
+const char *rig_shim_torch_version(const rig_allocator_spec *spec);
 
 #endif

@@ -17,6 +17,7 @@ struct rig_allocator {
     rig_allocator *inner;
     rig_allocator_table table;
     void (*attach)(rig_target *target); /* NULL on a real GPU. */
+    void (*reset)(void);                /* May be NULL. */
     char *key;
     uint64_t device_bytes;
     bool busy;
@@ -46,6 +47,7 @@ static bool load(const char *path, bool simulated, rig_allocator *copy, rig_mess
     }
     copy->table = *entry();
     copy->attach = cuda ? dlsym(cuda, "allocrig_vgpu_attach") : NULL;
+    copy->reset = dlsym(library, "rig_shim_reset");
     return true;
 }
 
@@ -91,7 +93,20 @@ static rig_allocator *claim(const rig_shim_library *library, const rig_allocator
     return copy;
 }
 
+static void reset_on_scratch_device(const rig_allocator *copy) {
+    const rig_target_spec sim = {.driver = &rig_sim_driver};
+    rig_device_setup setup = {&sim, .capacity_bytes = RIG_UNLIMITED, .limit_bytes = RIG_UNLIMITED};
+    g_autoptr(rig_device) scratch = rig_device_open(&setup, NULL);
+    if (!scratch)
+        return;
+    copy->attach(rig_device_target(scratch));
+    copy->reset();
+    copy->attach(NULL);
+}
+
 static void let_go(rig_allocator *copy) {
+    if (copy->attach && copy->reset)
+        reset_on_scratch_device(copy);
     if (copy->attach)
         copy->attach(NULL);
     g_mutex_lock(&lock);

@@ -1,5 +1,7 @@
 #include "report/release_view.h"
 
+#include "replay/shim.h"
+
 void rig_json_add_release_name(cJSON *row, const char *key, unsigned release) {
     torch_release_text name = torch_release_name(release);
     rig_json_add_text(row, key, release ? name.text : NULL);
@@ -7,7 +9,9 @@ void rig_json_add_release_name(cJSON *row, const char *key, unsigned release) {
 
 void rig_json_add_release(cJSON *row, const rig_job *job) {
     g_autofree char *doubt = rig_job_doubt(job);
-    rig_json_add_release_name(row, "torch_release", rig_job_release(job));
+    const char *real = rig_shim_torch_version(job->allocator);
+    rig_json_add_release_name(row, "torch_release",
+                              real ? torch_release_parse(real) : rig_job_release(job));
     rig_json_add_text(row, "unsure", doubt);
 }
 

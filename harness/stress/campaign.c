@@ -208,8 +208,8 @@ bool rig_campaign_compare(const rig_campaign *campaign, rig_campaign_result *res
     notes at = {0};
     if (!run_guarded(campaign, compare_recordings, &at, result, error))
         return false;
-    if (result->found.finding.kind != RIG_FOUND_NOTHING)
-        result->load = ((const rig_trace *)campaign->recordings->pdata[at.number])->label;
+    result->found.trial = (rig_trial){campaign->job, .original = campaign->original};
+    result->load = "whole";
     return true;
 }
 

@@ -32,7 +32,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rig_campaign_result, rig_campaign_result_clear)
 /* Stops at the first finding, and shrinks it. */
 bool rig_campaign_run(const rig_campaign *campaign, rig_campaign_result *result, GError **error);
 
-/* Holds the allocator against the campaign's original on each of its recordings, whole. */
+/* Holds the allocator against the campaign's original on each of its recordings, whole. A finding
+ * is not shrunk, and has no draft. */
 bool rig_campaign_compare(const rig_campaign *campaign, rig_campaign_result *result,
                           GError **error);
 

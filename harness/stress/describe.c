@@ -128,8 +128,8 @@ static void describe_failure(const rig_stress_row *row, GString *text) {
     const rig_case *found = &row->result.found;
     g_string_append_printf(text, "\n%s: ", row->allocator->text);
     rig_describe_finding(&found->finding, found->trial.fault, text);
-    if (!row->path) {
-        g_string_append_printf(text, ".\n  %s showed it.\n", row->result.load);
+    if (!row->result.first_events && found->trial.original) {
+        g_string_append_printf(text, ".\n  %s showed it.\n", row->path);
         return;
     }
     g_string_append_printf(

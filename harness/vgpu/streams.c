@@ -121,6 +121,12 @@ VGPU_CALL(cuStreamGetPriority, vgpu_stream *stream, int *priority) {
     return VGPU_OK;
 }
 
+VGPU_CALL(cuStreamGetId, vgpu_stream *stream, unsigned long long *number) {
+    VGPU_ENTER(need_of(stream));
+    *number = (uintptr_t)vgpu_stream_of(stream);
+    return VGPU_OK;
+}
+
 VGPU_CALL(cuStreamGetFlags, vgpu_stream *stream, unsigned *flags) {
     VGPU_ENTER(need_of(stream));
     *flags = vgpu_stream_of(stream)->flags;
@@ -241,6 +247,8 @@ VGPU_FORWARD(cudaStreamCreateWithPriority, cuStreamCreateWithPriority(stream, fl
 VGPU_FORWARD(cudaStreamDestroy, cuStreamDestroy_v2(stream), vgpu_stream *stream)
 VGPU_FORWARD(cudaStreamGetPriority, cuStreamGetPriority(stream, priority), vgpu_stream *stream,
              int *priority)
+VGPU_FORWARD(cudaStreamGetId, cuStreamGetId(stream, number), vgpu_stream *stream,
+             unsigned long long *number)
 VGPU_FORWARD(cudaStreamGetFlags, cuStreamGetFlags(stream, flags), vgpu_stream *stream,
              unsigned *flags)
 VGPU_FORWARD(cudaStreamSynchronize, cuStreamSynchronize(stream), vgpu_stream *stream)

@@ -1,18 +1,10 @@
-"""Times every policy against the std::set baseline, and prints what each one wastes."""
+"""Times every policy against PyTorch's allocator, and prints what each one wastes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean, mean
 
-from common import (
-    REAL_MODELS,
-    baseline_rate,
-    load_snapshot,
-    print_table,
-    requests_csv,
-    rows,
-    snapshot,
-)
+from common import REAL_MODELS, TORCH_NATIVE, print_table, rows, snapshot
 
 POLICIES = (
     "torch",
@@ -40,14 +32,14 @@ class Figures:
 
 
 def measure(program: str) -> dict[str, Figures]:
-    """Takes the best of a few rounds for the policies and the baseline alike, turn by turn."""
-    requests = requests_csv(load_snapshot(program))
-    choices = [word for policy in POLICIES for word in ("-a", policy)]
+    """Takes the best of a few rounds for the policies and PyTorch alike, turn by turn."""
+    choices = [word for policy in (TORCH_NATIVE, *POLICIES) for word in ("-a", policy)]
     baseline = 0.0
     rounds = []
     for _ in range(ROUNDS):
-        baseline = max(baseline, baseline_rate(requests))
-        rounds.append(rows("run", snapshot(program), *choices))
+        real, *ours = rows("run", snapshot(program), *choices)
+        baseline = max(baseline, real["throughput"]["events_per_second"])
+        rounds.append(ours)
     figures = {}
     for policy, results in zip(POLICIES, zip(*rounds, strict=True), strict=True):
         rate = max(result["throughput"]["events_per_second"] for result in results)
@@ -64,12 +56,12 @@ def main() -> None:
             ([f"`{policy}`", *cells([each[policy] for each in measured])] for policy in POLICIES),
         )
 
-    print("Events per second, as a multiple of the baseline's:\n")
+    print("Events per second, as a multiple of PyTorch's:\n")
     table(
         ["Geometric mean", "ns per event"],
         lambda row: [
-            *(f"{each.speedup:.2f}" for each in row),
-            f"{geometric_mean(each.speedup for each in row):.2f}",
+            *(f"{each.speedup:.1f}" for each in row),
+            f"{geometric_mean(each.speedup for each in row):.1f}",
             f"{1e9 / geometric_mean(each.events_per_second for each in row):.1f}",
         ],
     )

@@ -1,4 +1,4 @@
-"""What the benchmarks share: running the program, the baseline, and printing a table."""
+"""What the benchmarks share: running the program, the real allocators, and printing a table."""
 
 import gzip
 import json
@@ -18,6 +18,7 @@ PROGRAM = BUILD / "allocrig"
 RECORDINGS = ROOT / "workloads" / "recordings"
 PYTORCH = Path(os.environ.get("ALLOCRIG_PYTORCH", ROOT / "build/pytorch"))
 RMM_PYTHON = Path(os.environ.get("ALLOCRIG_RMM", ROOT / "build/rmm")) / "bin/python"
+TORCH_NATIVE = f"torch-native,python:{PYTORCH}/newest/bin/python"
 MIB = 1 << 20
 
 REAL_MODELS = (
@@ -90,15 +91,6 @@ def requests_csv(recording: dict[str, Any]) -> str:
         elif entry["action"] == "free_completed" and entry["addr"] in ids:
             lines.append(f"free,{ids.pop(entry['addr'])},{entry['size']}")
     return "\n".join(lines) + "\n"
-
-
-def baseline_rate(requests: str) -> float:
-    """Returns the events per second of the std::set best-fit allocator on `op,id,bytes` lines."""
-    source = Path(__file__).with_name("set_best_fit.cpp")
-    program = BUILD / "set_best_fit"
-    if not program.exists():
-        subprocess.run(["g++", "-O2", source, "-o", program], check=True)
-    return float(subprocess.check_output([program], input=requests, text=True))
 
 
 def print_table(header: Sequence[str], body: Iterable[Sequence[object]]) -> None:

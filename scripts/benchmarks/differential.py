@@ -103,9 +103,9 @@ def hold(pair: Pair, settings: int, traces: int, folder: Path, seed: int = 1) ->
     tally = Tally()
     for number in range(settings):
         drawn = pair.draw_settings(chance) if number else []
-        command = [PROGRAM, "stress", "-a", ",".join([pair.model, *drawn])]
+        command = [str(PROGRAM), "stress", "-a", ",".join([pair.model, *drawn])]
         command += ["--against", ",".join([pair.original, *drawn]), "--cases", str(traces)]
-        command += ["--seed", str(chance.getrandbits(32)), "-o", folder, "--json", "-"]
+        command += ["--seed", str(chance.getrandbits(32)), "-o", str(folder), "--json", "-"]
         done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
         if not done.stdout:
             raise RuntimeError(f"{pair.name}, {drawn}: {done.stderr}")

@@ -1,8 +1,7 @@
-"""The speed of `torch` on `sim` against the baseline, and of a whole run against pickle.load."""
+"""The speed of `torch` with a million blocks live, and of a whole run against pickle.load."""
 
 import pickle
 import random
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -11,31 +10,15 @@ from typing import Any
 from common import (
     MIB,
     PROGRAM,
-    REAL_MODELS,
-    baseline_rate,
+    TORCH_NATIVE,
     cost,
     load_snapshot,
     print_table,
-    requests_csv,
     rows,
-    snapshot,
 )
 
-ROUNDS = 5
 # Leaving at once spares Python the time of freeing it all.
 PICKLE_LOAD = "import os, pickle, sys; kept = pickle.load(open(sys.argv[1], 'rb')); os._exit(0)"
-
-
-def race(path: Path, requests: str, rounds: int = ROUNDS) -> tuple[float, float]:
-    """Returns the best events per second of `torch` and of the baseline, timed in turn."""
-    pairs = [
-        (
-            rows("run", path, "-a", "torch")[0]["throughput"]["events_per_second"],
-            baseline_rate(requests),
-        )
-        for _ in range(rounds)
-    ]
-    return max(ours for ours, _ in pairs), max(theirs for _, theirs in pairs)
 
 
 def million_live_blocks() -> str:
@@ -51,18 +34,13 @@ def million_live_blocks() -> str:
 
 
 def replay_speed(folder: Path) -> None:
-    rates = {name: race(snapshot(name), requests_csv(load_snapshot(name))) for name in REAL_MODELS}
-    mean = [statistics.geometric_mean(column) for column in zip(*rates.values(), strict=True)]
-    rates["**geometric mean**"] = (mean[0], mean[1])
     crowded = folder / "crowded.csv"
     crowded.write_text(million_live_blocks())
-    rates["a million blocks live"] = race(crowded, crowded.read_text(), rounds=1)
+    results = rows("run", crowded, "-a", "torch", "-a", TORCH_NATIVE)
+    ours, theirs = (1e9 / row["throughput"]["events_per_second"] for row in results)
     print_table(
-        ["Trace", "`torch`, ns per event", "Baseline, ns per event", "Ratio"],
-        [
-            [name, f"{1e9 / a:.1f}", f"{1e9 / b:.1f}", f"{a / b:.1f}x"]
-            for name, (a, b) in rates.items()
-        ],
+        ["Trace", "`torch`, ns per event", "PyTorch, ns per event", "Ratio"],
+        [["a million blocks live", f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.1f}x"]],
     )
 
 

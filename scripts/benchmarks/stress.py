@@ -1,10 +1,18 @@
-"""The speed of replay with every check on, against the baseline."""
+"""The speed of replay with every check on, against PyTorch's allocator with none."""
 
 import resource
 import tempfile
 from pathlib import Path
 
-from common import REAL_MODELS, baseline_rate, load_snapshot, print_table, requests_csv, rows
+from common import (
+    REAL_MODELS,
+    TORCH_NATIVE,
+    load_snapshot,
+    print_table,
+    requests_csv,
+    rows,
+    snapshot,
+)
 
 EVENTS = 4_000_000
 ALLOCATORS = ("torch", "torch,expandable_segments:True", "tight", "tlsf")
@@ -44,6 +52,11 @@ def checked_rate(requests: str, allocator: str, folder: Path) -> float:
     return CHECKED_PASSES * len(lines) / (cpu_seconds(*run, "--check") - cpu_seconds(*run))
 
 
+def real_rate(program: str) -> float:
+    (row,) = rows("bench", snapshot(program), "-a", TORCH_NATIVE, "--benchmark_repetitions=3")
+    return float(row["throughput"]["events_per_second"])
+
+
 def millions(rate: float) -> str:
     return f"{rate / 1e6:.1f} M/s"
 
@@ -52,12 +65,12 @@ def main(folder: Path) -> None:
     baselines, body = [], []
     for program in REAL_MODELS:
         requests = requests_csv(load_snapshot(program))
-        baseline = max(baseline_rate(requests) for _ in range(3))
+        baseline = real_rate(program)
         rates = [checked_rate(requests, allocator, folder) for allocator in ("torch", "tight")]
         baselines.append(baseline)
         cells = [f"{millions(rate)} ({rate / baseline:.2f}x)" for rate in rates]
         body.append([program, millions(baseline), *cells])
-    print_table(["Trace", "Baseline", "`torch`, checked", "`tight`, checked"], body)
+    print_table(["Trace", "PyTorch, unchecked", "`torch`, checked", "`tight`, checked"], body)
 
     median = sorted(baselines)[len(baselines) // 2]
     body = []
@@ -65,7 +78,7 @@ def main(folder: Path) -> None:
         stress = ("stress", "-a", allocator, "--events", EVENTS, "-o", folder)
         rate = EVENTS / cpu_seconds(*stress)
         body.append([f"`{allocator}`", millions(rate), f"{rate / median:.2f}"])
-    print_table(["`stress`, end to end", "Speed", "Ratio to the median baseline"], body)
+    print_table(["`stress`, end to end", "Speed", "Ratio to PyTorch's median"], body)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Prints what `tight` wastes beside PyTorch's best settings, what it moves, and how fast it is.
+"""Prints what `tight` wastes beside PyTorch's best settings, and what it moves.
 
 Traces named on the command line get a table of their own.
 """
@@ -11,10 +11,7 @@ from common import (
     MIB,
     REAL_MODELS,
     RECORDINGS,
-    baseline_rate,
-    load_snapshot,
     print_table,
-    requests_csv,
     rows,
     snapshot,
 )
@@ -67,24 +64,6 @@ def print_waste(title: str, traces: Sequence[object], measured: bool = False) ->
     )
 
 
-def print_speed() -> None:
-    body = []
-    for program in REAL_MODELS:
-        requests = requests_csv(load_snapshot(program))
-        baseline = max(baseline_rate(requests) for _ in range(3))
-        runs = [rows("run", snapshot(program), "-a", "tight")[0] for _ in range(3)]
-        rate = max(run["throughput"]["events_per_second"] for run in runs)
-        body.append(
-            [
-                f"`{program}`",
-                f"{1e9 / baseline:.1f}",
-                f"{1e9 / rate:.1f}",
-                f"{rate / baseline:.1f}x",
-            ]
-        )
-    print_table(["Program", "Baseline, ns per event", "`tight`", "Speed-up"], body)
-
-
 def main() -> None:
     default_runs = sorted(
         path.name.split(".")[0]
@@ -100,7 +79,6 @@ def main() -> None:
     print_waste("Synthetic", [row["name"] for row in patterns if row["kind"] == "synthetic"])
     if sys.argv[1:]:
         print_waste("Your traces", sys.argv[1:])
-    print_speed()
 
 
 if __name__ == "__main__":

@@ -46,17 +46,28 @@ install_python_tools() {
     cp "$requirements" "$venv/installed.txt"
 }
 
+# Makes an environment with the packages of a list, unless it has them.
+install_environment() {
+    local list=$1 environment=$2
+    cmp -s "$list" "$environment/installed.txt" && return
+    echo "Installing ${list#"$root"/}" >&2
+    quietly /usr/bin/python3 -m venv --clear --without-pip "$environment"
+    quietly "$venv/bin/uv" pip install --system-certs --python "$environment/bin/python" -r "$list"
+    cp "$list" "$environment/installed.txt"
+}
+
 # Makes an environment with real PyTorch for CUDA, about 5 GB, for each list in packages/pytorch.
+# The same tests need RMM.
 install_pytorch() {
-    local list environment
+    local list
+    install_rmm
     for list in "$root"/scripts/packages/pytorch/*.txt; do
-        environment=${ALLOCRIG_PYTORCH:-$root/build/pytorch}/$(basename "$list" .txt)
-        cmp -s "$list" "$environment/installed.txt" && continue
-        echo "Installing PyTorch for CUDA: $(basename "$environment")" >&2
-        quietly /usr/bin/python3 -m venv --clear --without-pip "$environment"
-        quietly "$venv/bin/uv" pip install --native-tls --python "$environment/bin/python" -r "$list"
-        cp "$list" "$environment/installed.txt"
+        install_environment "$list" "${ALLOCRIG_PYTORCH:-$root/build/pytorch}/$(basename "$list" .txt)"
     done
+}
+
+install_rmm() {
+    install_environment "$root/scripts/packages/rmm.txt" "${ALLOCRIG_RMM:-$root/build/rmm}"
 }
 
 # Configures and builds a CMake preset.

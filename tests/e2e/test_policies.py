@@ -56,9 +56,9 @@ def test_rmm_peaks_are_the_measured_ones(peer):
     assert result["driver"]["calls"] == int(peer["driver_allocs"])
 
 
-def test_models_that_no_recording_checks_say_so():
+def test_a_model_that_nothing_real_checks_says_so():
     results = rows("run", snapshot("growing_cat"), "-a", "mps", "-a", "rmm-arena")
-    assert [result["kind"] for result in results] == ["unverified-model"] * 2
+    assert [result["kind"] for result in results] == ["unverified-model", "verified-model"]
 
 
 @pytest.mark.parametrize("design", ["classic", "placement"])

@@ -2,6 +2,8 @@
 #include "catalogue/resolve.h"
 #include "cli/checking.h"
 #include "cli/shared.h"
+#include "replay/release.h"
+#include "replay/shim.h"
 #include "stress/describe.h"
 #include "trace/format.h"
 
@@ -123,17 +125,39 @@ static void clear_row(void *data) {
     g_free(row->command);
 }
 
-static bool run_campaign(const rig_campaign *campaign, bool has_operands, rig_stress_row *row,
-                         GError **error) {
-    if (campaign->original && has_operands)
-        return rig_campaign_compare(campaign, &row->result, error);
+static bool compare_whole(rig_campaign campaign, const char *const *operands, rig_stress_row *row,
+                          GError **error) {
+    rig_campaign_result *total = &row->result;
+    for (; *operands && !row->path; operands++) {
+        g_autoptr(GPtrArray) traces = rig_resolve_traces(*operands, error);
+        campaign.recordings = traces;
+        rig_campaign_result result;
+        if (!traces || !rig_campaign_compare(&campaign, &result, error))
+            return false;
+        result.cases += total->cases;
+        result.events += total->events;
+        result.refused_requests += total->refused_requests;
+        result.seconds += total->seconds;
+        *total = result;
+        if (result.found.finding.kind != RIG_FOUND_NOTHING) {
+            row->path = g_strdup(*operands);
+            row->command = rig_replay_command(&result.found.trial, row->path, true);
+        }
+    }
+    return true;
+}
+
+static bool run_campaign(const rig_campaign *campaign, const char *const *operands,
+                         rig_stress_row *row, GError **error) {
+    if (campaign->original && *operands)
+        return compare_whole(*campaign, operands, row, error);
     return (arguments.maximize ? rig_campaign_search : rig_campaign_run)(campaign, &row->result,
                                                                          error) &&
            save_trace(row, error);
 }
 
-static int stress_each(rig_campaign *campaign, const GPtrArray *allocators, bool has_operands,
-                       GError **error) {
+static int stress_each(rig_campaign *campaign, const GPtrArray *allocators,
+                       const char *const *operands, GError **error) {
     const rig_target_spec *target = campaign->job.target;
     bool searching = arguments.maximize != NULL;
     g_autoptr(cJSON) document = rig_document_new("stress", target->text, campaign->seed);
@@ -144,7 +168,7 @@ static int stress_each(rig_campaign *campaign, const GPtrArray *allocators, bool
     for (unsigned i = 0; i < allocators->len; i++) {
         rig_stress_row *row = &g_array_index(rows, rig_stress_row, i);
         campaign->job.allocator = row->allocator = allocators->pdata[i];
-        if (!run_campaign(campaign, has_operands, row, error))
+        if (!run_campaign(campaign, operands, row, error))
             return RIG_EXIT_ERROR;
         rig_add_stress_row(document, row, target->text, searching);
         passed &= row->result.found.finding.kind == RIG_FOUND_NOTHING;
@@ -179,6 +203,16 @@ static GPtrArray *choose_allocators(const rig_target_spec *target, GError **erro
     return specs;
 }
 
+/* A model of PyTorch follows the release that it is held against, unless it is told another. */
+static rig_allocator_spec *choose_original(const rig_target_spec *target, GError **error) {
+    g_autoptr(rig_allocator_spec) original = rig_allocator_spec_parse(arguments.against, error);
+    if (!original || !rig_allocator_suits(&original->table, target, error))
+        return NULL;
+    if (rig_shim_torch_version(original) && !rig_chosen_release())
+        rig_choose_release(torch_release_parse(rig_shim_torch_version(original)));
+    return g_steal_pointer(&original);
+}
+
 static int stress(const char *const *operands, GError **error) {
     g_autoptr(rig_target_spec) target = rig_target_argument(error);
     rig_campaign campaign;
@@ -186,15 +220,14 @@ static int stress(const char *const *operands, GError **error) {
         !rig_check_json_argument(operands, error) || !check_folder(error))
         return RIG_EXIT_ERROR;
     g_autoptr(rig_allocator_spec) original = NULL;
-    if (arguments.against &&
-        (!(campaign.original = original = rig_allocator_spec_parse(arguments.against, error)) ||
-         !rig_allocator_suits(&original->table, target, error)))
+    if (arguments.against && !(campaign.original = original = choose_original(target, error)))
         return RIG_EXIT_ERROR;
     g_autoptr(GPtrArray) allocators = choose_allocators(target, error);
-    g_autoptr(GPtrArray) recordings = allocators ? load_recordings(operands, error) : NULL;
+    g_autoptr(GPtrArray) recordings =
+        allocators ? load_recordings(original ? (const char *const[]){NULL} : operands, error)
+                   : NULL;
     campaign.recordings = recordings;
-    return recordings ? stress_each(&campaign, allocators, *operands != NULL, error)
-                      : RIG_EXIT_ERROR;
+    return recordings ? stress_each(&campaign, allocators, operands, error) : RIG_EXIT_ERROR;
 }
 
 const rig_command rig_stress_command = {

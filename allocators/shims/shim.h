@@ -1,6 +1,6 @@
 /* What the shims over C++ allocators share. */
-#ifndef ALLOCRIG_SHIMS_SHIM_HPP
-#define ALLOCRIG_SHIMS_SHIM_HPP
+#ifndef ALLOCRIG_SHIMS_SHIM_H
+#define ALLOCRIG_SHIMS_SHIM_H
 
 #include "options.h"
 
