@@ -62,28 +62,50 @@ void rig_pending_defer(rig_pending *pending, rig_chunk *chunk) {
 
 typedef void reclaimer(rig_allocator *allocator, rig_chunk *chunk);
 
+/* Ends the queue's oldest use, if it has one that is done. */
+static bool collect_oldest(rig_target *target, rig_queue *queue, bool wait, reclaimer *reclaim,
+                           rig_allocator *allocator) {
+    rig_use *use = queue->oldest;
+    if (!use || (!wait && !target->fence_passed(target, use->fence)))
+        return false;
+    if (wait)
+        target->wait_fence(target, use->fence);
+    queue->oldest = use->next;
+    if (!queue->oldest) {
+        *queue->busy_link = queue->next_busy;
+        if (queue->next_busy)
+            queue->next_busy->busy_link = queue->busy_link;
+    }
+    target->destroy_fence(target, use->fence);
+    if (--use->chunk->fences_left == 0)
+        reclaim(allocator, use->chunk);
+    free(use);
+    return true;
+}
+
 static void collect_queue(rig_target *target, rig_queue *queue, bool wait, reclaimer *reclaim,
                           rig_allocator *allocator) {
-    for (rig_use *use; (use = queue->oldest); free(use)) {
-        if (wait)
-            target->wait_fence(target, use->fence);
-        else if (!target->fence_passed(target, use->fence))
+    while (collect_oldest(target, queue, wait, reclaim, allocator))
+        continue;
+}
+
+/* Takes one use for each time that a stream moved on, and leaves the cursor for the usual pass. */
+static void collect_in_order(rig_pending *pending, reclaimer *reclaim, rig_allocator *allocator) {
+    rig_target *target = pending->target;
+    for (uint64_t cursor = pending->cursor; pending->busy;) {
+        rig_stream stream = target->next_progress(target, &cursor);
+        if (stream == RIG_NO_STREAM || stream == RIG_ANY_STREAM)
             return;
-        queue->oldest = use->next;
-        if (!queue->oldest) {
-            *queue->busy_link = queue->next_busy;
-            if (queue->next_busy)
-                queue->next_busy->busy_link = queue->busy_link;
-        }
-        target->destroy_fence(target, use->fence);
-        if (--use->chunk->fences_left == 0)
-            reclaim(allocator, use->chunk);
+        if (stream < pending->queue_count && pending->queues[stream])
+            collect_oldest(target, pending->queues[stream], false, reclaim, allocator);
     }
 }
 
 void rig_pending_collect(rig_pending *pending, bool wait, reclaimer *reclaim,
                          rig_allocator *allocator) {
     rig_target *target = pending->target;
+    if (pending->in_order)
+        collect_in_order(pending, reclaim, allocator);
     while (!wait && pending->busy) {
         rig_stream stream = target->next_progress(target, &pending->cursor);
         if (stream == RIG_NO_STREAM)

@@ -11,6 +11,7 @@ typedef struct {
     struct rig_queue **queues; /* By stream. */
     size_t queue_count;
     uint64_t cursor; /* For the target's `next_progress`. */
+    bool in_order;   /* Reclaim in the order of completion across streams too, which is slower. */
 } rig_pending;
 
 /* Forgets all uses and pending frees of the heap's chunks. Call it before rig_heap_clear. */

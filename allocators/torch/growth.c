@@ -71,14 +71,29 @@ static rig_status expand(rig_allocator *torch, rig_pool *pool, uint64_t bytes, r
     return status;
 }
 
+static bool expands(const rig_allocator *torch, const rig_pool *pool) {
+    return torch->settings.expandable &&
+           !(torch_lane_of_pool(pool)->pool_id &&
+             torch_has_quirk(&torch->settings, TORCH_POOLS_DO_NOT_EXPAND));
+}
+
+/* throw_on_cudamalloc_oom. A cap is tested first, and its refusal leads to the usual retries. */
+static bool is_rejected(const rig_allocator *torch, uint64_t bytes) {
+    const rig_target *target = torch->heap.target;
+    if (!torch->settings.rejects || target->capacity_bytes > target->device_bytes)
+        return false;
+    uint64_t total_bytes = reserved_bytes(torch) + torch_segment_bytes(&torch->settings, bytes);
+    return total_bytes <= torch->limit_bytes && total_bytes > target->device_bytes;
+}
+
 static rig_status ask_driver(rig_allocator *torch, rig_pool *pool, uint64_t bytes,
                              rig_chunk **chunk) {
     /* The cap is tested with the size of a region even where pages will be mapped. */
     uint64_t segment_bytes = torch_segment_bytes(&torch->settings, bytes);
     if (reserved_bytes(torch) + segment_bytes > torch->limit_bytes)
         return RIG_OUT_OF_MEMORY;
-    return torch->settings.expandable ? expand(torch, pool, bytes, chunk)
-                                      : torch_add_region(torch, pool, segment_bytes, chunk);
+    return expands(torch, pool) ? expand(torch, pool, bytes, chunk)
+                                : torch_add_region(torch, pool, segment_bytes, chunk);
 }
 
 typedef struct {
@@ -132,7 +147,7 @@ static void collect(rig_allocator *torch) {
 /* max_split_size_mb: gives up unsplit blocks of this pool. Returns whether enough went. */
 static bool release_oversize(rig_allocator *torch, rig_pool *pool, uint64_t bytes) {
     uint64_t oversize_bytes = torch->settings.max_split_bytes;
-    if (oversize_bytes == RIG_UNLIMITED || torch->settings.expandable || pool->kept)
+    if (oversize_bytes == RIG_UNLIMITED || expands(torch, pool))
         return false;
     uint64_t wanted_bytes = bytes > oversize_bytes ? bytes : oversize_bytes;
     rig_chunk *chunk = rig_best_fit_find(&pool->index, wanted_bytes);
@@ -160,12 +175,6 @@ static void flush_pool(rig_allocator *torch, rig_pool *pool) {
     }
 }
 
-static torch_lane *lane_of_pool(rig_pool *pool) {
-    size_t offset =
-        pool->list == TORCH_SMALL ? offsetof(torch_lane, small) : offsetof(torch_lane, large);
-    return (torch_lane *)((char *)pool - offset);
-}
-
 /* A lane's record is large, and a program may go through thousands of graphs. */
 static void drop_if_spent(rig_allocator *torch, torch_lane *lane) {
     if (!lane->entry->retired || lane->small.listed || lane->large.listed ||
@@ -188,8 +197,8 @@ static void flush_pools(rig_allocator *torch, const torch_lane *serving) {
             *list = pool->next_listed;
             pool->listed = false;
             flush_pool(torch, pool);
-            if (lane_of_pool(pool) != serving)
-                drop_if_spent(torch, lane_of_pool(pool));
+            if (torch_lane_of_pool(pool) != serving)
+                drop_if_spent(torch, torch_lane_of_pool(pool));
         }
     }
 }
@@ -203,13 +212,15 @@ rig_status torch_grow(rig_allocator *torch, rig_pool *pool, uint64_t bytes, rig_
     if (status != RIG_OK)
         return status;
     collect(torch);
+    if (is_rejected(torch, bytes))
+        return RIG_OUT_OF_MEMORY;
     status = ask_driver(torch, pool, bytes, chunk);
     if (status == RIG_OUT_OF_MEMORY && release_oversize(torch, pool, bytes))
         status = ask_driver(torch, pool, bytes, chunk);
-    if (status == RIG_OUT_OF_MEMORY) {
+    if (status == RIG_OUT_OF_MEMORY && !torch_captures(torch, torch_lane_of_pool(pool)->pool_id)) {
         /* PyTorch does not search the pool again, though the wait may have freed a fit. */
         torch->heap.retries++;
-        flush_pools(torch, lane_of_pool(pool));
+        flush_pools(torch, torch_lane_of_pool(pool));
         status = ask_driver(torch, pool, bytes, chunk);
     }
     if (status == RIG_OK && !rig_heap_can_split(&torch->heap)) {

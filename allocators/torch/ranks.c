@@ -15,7 +15,7 @@ void torch_set_rank(rig_allocator *torch, rig_chunk *chunk, uint64_t rank) {
 }
 
 void torch_rank_segment(rig_allocator *torch, rig_chunk *chunk) {
-    if (torch->settings.rules->ties == TORCH_LOWEST_ADDRESS)
+    if (torch->settings.rules.ties == TORCH_LOWEST_ADDRESS)
         return;
     rig_chunk_set_rank(chunk, torch->next_rank);
     torch->next_rank += torch->ranks_blocks ? 1 : chunk->bytes;

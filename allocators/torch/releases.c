@@ -8,11 +8,18 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-static const torch_rules rules[] = {
-    {TORCH_RELEASE(2, 1), TORCH_LOWEST_ADDRESS, .above_is_inclusive = true},
-    {TORCH_RELEASE(2, 10), TORCH_LOWEST_ADDRESS, .allows_segment_size = true},
-    {TORCH_RELEASE(2, 12), TORCH_OLDEST_BLOCK, .allows_segment_size = true},
-    {TORCH_RELEASE(2, 13), TORCH_OLDEST_SEGMENT, .allows_segment_size = true},
+/* Each row holds from its release on. */
+static const struct {
+    unsigned since;
+    torch_ties ties;
+    unsigned ended_quirks;
+} changes[] = {
+    {TORCH_RELEASE(2, 4), TORCH_LOWEST_ADDRESS, TORCH_ONE_DIVISION_IS_RAW},
+    {TORCH_RELEASE(2, 5), TORCH_LOWEST_ADDRESS, TORCH_POOLS_DO_NOT_EXPAND},
+    {TORCH_RELEASE(2, 10), TORCH_LOWEST_ADDRESS,
+     TORCH_ABOVE_IS_INCLUSIVE | TORCH_SIZES_EXCEED_SEGMENT | TORCH_WHOLE_DEVICE_IS_CAP},
+    {TORCH_RELEASE(2, 12), TORCH_OLDEST_BLOCK},
+    {TORCH_RELEASE(2, 13), TORCH_OLDEST_SEGMENT, TORCH_POOLS_ARE_CAPTURES},
 };
 
 static const struct {
@@ -43,11 +50,15 @@ static const struct {
     {TORCH_RELEASE(2, 15), "expandable_segments_reserve_by_class"},
 };
 
-const torch_rules *torch_rules_of(unsigned release) {
-    size_t row = COUNT(rules) - 1;
-    while (row > 0 && rules[row].since > release)
-        row--;
-    return &rules[row];
+torch_rules torch_rules_of(unsigned release) {
+    torch_rules rules = {TORCH_LOWEST_ADDRESS};
+    for (size_t i = 0; i < COUNT(changes); i++) {
+        if (changes[i].since <= release)
+            rules.ties = changes[i].ties;
+        else
+            rules.quirks |= changes[i].ended_quirks;
+    }
+    return rules;
 }
 
 unsigned torch_option_since(const char *name) {

@@ -21,17 +21,30 @@ typedef enum {
     TORCH_OLDEST_SEGMENT, /* ... and in it the lowest address. */
 } torch_ties;
 
-typedef struct {
-    unsigned since; /* They hold until the next row's. */
-    torch_ties ties;
+/* What older releases do otherwise than the newest. */
+enum {
+    /* In roundup_power2_divisions, 1 turns even the rounding to 512 bytes off, and 0 is refused. */
+    TORCH_ONE_DIVISION_IS_RAW = 1 << 0,
+    /* Private pools take whole segments even under expandable_segments. */
+    TORCH_POOLS_DO_NOT_EXPAND = 1 << 1,
     /* In a list of roundup_power2_divisions, `>` covers the key before it too. */
-    bool above_is_inclusive;
-    /* max_split_size_mb and max_non_split_rounding_mb may be as low as a large segment. */
-    bool allows_segment_size;
+    TORCH_ABOVE_IS_INCLUSIVE = 1 << 2,
+    /* max_split_size_mb and max_non_split_rounding_mb must be above a large segment. */
+    TORCH_SIZES_EXCEED_SEGMENT = 1 << 3,
+    /* A memory fraction of 1 is a cap all the same, and so turns collection on. */
+    TORCH_WHOLE_DEVICE_IS_CAP = 1 << 5,
+    /* Any request to a private pool counts as made under graph capture: it completes no frees, and
+     * is not tried again after a flush. */
+    TORCH_POOLS_ARE_CAPTURES = 1 << 4,
+};
+
+typedef struct {
+    torch_ties ties;
+    unsigned quirks;
 } torch_rules;
 
 /* A release before the oldest or after the newest gets the rules of the nearest. */
-const torch_rules *torch_rules_of(unsigned release);
+torch_rules torch_rules_of(unsigned release);
 
 /* Returns the first release that has an option, or 0 if none has. */
 unsigned torch_option_since(const char *name);

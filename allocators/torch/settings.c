@@ -20,6 +20,7 @@ enum {
     DIVISIONS,
     COLLECT_THRESHOLD,
     MEMORY_FRACTION,
+    REJECTS,
     BACKEND,
 };
 
@@ -49,6 +50,8 @@ const rig_option torch_options[] = {
                            "release idle segments above this share of the cap", 0, 1},
     [MEMORY_FRACTION] = {"per_process_memory_fraction", RIG_OPTION_RATIO, "1",
                          "cap reserved memory at this share of the device", 0, 1},
+    [REJECTS] = {"throw_on_cudamalloc_oom", RIG_OPTION_FLAG, "False",
+                 "fail at once, with no flush, where a segment would overfill the device"},
     [BACKEND] = {"backend", RIG_OPTION_TEXT, "native", "only native is modelled",
                  .choices = backends},
     {"expandable_segments_reserve_by_class", RIG_OPTION_TEXT,
@@ -64,7 +67,6 @@ const rig_option torch_options[] = {
     INERT("pinned_use_hip_host_register", RIG_OPTION_FLAG),
     INERT("release_lock_on_cudamalloc", RIG_OPTION_FLAG),
     INERT("release_lock_on_hipmalloc", RIG_OPTION_FLAG),
-    INERT("throw_on_cudamalloc_oom", RIG_OPTION_FLAG),
     {0},
 };
 
@@ -109,11 +111,12 @@ static bool read_divisions(torch_settings *settings, const char *text) {
         uint64_t mib = 0;
         bool above = accept(&text, '>');
         if (!(above || (accept_power_of_two_or_zero(&text, &mib) && mib > 0)) ||
-            !accept(&text, ':') || !accept_power_of_two_or_zero(&text, &count))
+            !accept(&text, ':') || !accept_power_of_two_or_zero(&text, &count) ||
+            (count == 0 && torch_has_quirk(settings, TORCH_ONE_DIVISION_IS_RAW)))
             return false;
         if (above) {
-            fill_slots(divisions, slot + !settings->rules->above_is_inclusive, TORCH_DIVISION_SLOTS,
-                       count);
+            fill_slots(divisions, slot + !torch_has_quirk(settings, TORCH_ABOVE_IS_INCLUSIVE),
+                       TORCH_DIVISION_SLOTS, count);
         } else {
             slot = division_slot(mib);
             fill_slots(divisions, first ? 0 : slot, slot + 1, count);
@@ -163,7 +166,8 @@ static rig_status check_sizes(const torch_settings *settings, const rig_value *v
     if (least_bytes < settings->large_segment_bytes)
         return rig_refuse(why, "max_split_size_mb and max_non_split_rounding_mb must be at least "
                                "large_segment_size_mb (20 by default)");
-    if (least_bytes == settings->large_segment_bytes && !settings->rules->allows_segment_size)
+    if (least_bytes == settings->large_segment_bytes &&
+        torch_has_quirk(settings, TORCH_SIZES_EXCEED_SEGMENT))
         return rig_refuse(why, "in this release of PyTorch, max_split_size_mb and "
                                "max_non_split_rounding_mb must be above 20");
     if (settings->expandable && settings->large_segment_bytes % TORCH_SMALL_SEGMENT_BYTES)
@@ -182,6 +186,7 @@ rig_status torch_settings_read(torch_settings *settings, const rig_value *values
     *settings = (torch_settings){
         .rules = torch_rules_of(release),
         .expandable = values[EXPANDABLE].flag,
+        .rejects = values[REJECTS].flag,
         .max_split_bytes =
             values[MAX_SPLIT].given ? values[MAX_SPLIT].number * RIG_MIB : RIG_UNLIMITED,
         .max_rounding_bytes = rounding->number * RIG_MIB,
@@ -204,12 +209,15 @@ rig_status torch_settings_read(torch_settings *settings, const rig_value *values
                           "roundup_power2_divisions takes a power of two, or a list of powers of "
                           "two such as [256:1,512:2,>:8]");
     for (unsigned i = 0; i < TORCH_DIVISION_SLOTS; i++)
-        settings->divided |= settings->divisions[i] > 1;
+        settings->divided |=
+            settings->divisions[i] > !torch_has_quirk(settings, TORCH_ONE_DIVISION_IS_RAW);
     return check_sizes(settings, values, why);
 }
 
 uint64_t torch_divided_bytes(const torch_settings *settings, uint64_t bytes) {
     uint64_t divisions = settings->divisions[division_slot(bytes / RIG_MIB)];
+    if (divisions == 1 && torch_has_quirk(settings, TORCH_ONE_DIVISION_IS_RAW))
+        return rig_max(bytes, TORCH_MIN_BLOCK_BYTES);
     if (divisions <= 1 || bytes <= TORCH_MIN_BLOCK_BYTES * divisions)
         return rig_round_up(bytes, TORCH_MIN_BLOCK_BYTES);
     uint64_t step = UINT64_C(1) << (rig_floor_log2(bytes) - rig_floor_log2(divisions));

@@ -13,9 +13,10 @@
 enum { TORCH_DIVISION_SLOTS = 16 };
 
 typedef struct {
-    const torch_rules *rules;
+    torch_rules rules;
     bool expandable;
-    bool divided; /* Some entry of `divisions` is above 1. */
+    bool rejects; /* throw_on_cudamalloc_oom */
+    bool divided; /* Some entry of `divisions` has an effect. */
     uint64_t max_split_bytes;
     uint64_t max_rounding_bytes;
     uint64_t large_segment_bytes;
@@ -30,6 +31,10 @@ extern const rig_option torch_options[];
 
 /* Refuses what the release that the values name refuses, or with none the newest. */
 rig_status torch_settings_read(torch_settings *settings, const rig_value *values, rig_message *why);
+
+static inline bool torch_has_quirk(const torch_settings *settings, unsigned quirk) {
+    return settings->rules.quirks & quirk;
+}
 
 uint64_t torch_divided_bytes(const torch_settings *settings, uint64_t bytes);
 

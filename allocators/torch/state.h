@@ -74,6 +74,17 @@ rig_status torch_restore(rig_allocator *torch, const rig_saved_segment *segment,
                          const rig_saved_block *saved, size_t count, rig_block *blocks);
 void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes);
 
+static inline torch_lane *torch_lane_of_pool(const rig_pool *pool) {
+    size_t offset =
+        pool->list == TORCH_SMALL ? offsetof(torch_lane, small) : offsetof(torch_lane, large);
+    return (torch_lane *)((char *)pool - offset);
+}
+
+/* Says whether requests to this pool are treated as made under graph capture. */
+static inline bool torch_captures(const rig_allocator *torch, uint32_t pool_id) {
+    return pool_id && torch_has_quirk(&torch->settings, TORCH_POOLS_ARE_CAPTURES);
+}
+
 /* Spares a flush from visiting every stream. */
 static inline void torch_mark_unflushed(rig_allocator *torch, rig_pool *pool) {
     if (RIG_LIKELY(pool->listed))

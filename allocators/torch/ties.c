@@ -6,7 +6,7 @@
 /* Lists the first chunk of each elder, if `elders` is not NULL. Returns how many there are. */
 static size_t list_elders(const rig_allocator *torch, rig_chunk **elders) {
     size_t count = 0;
-    if (torch->settings.rules->ties == TORCH_LOWEST_ADDRESS)
+    if (torch->settings.rules.ties == TORCH_LOWEST_ADDRESS)
         return 0;
     for (const rig_segment *segment = torch->heap.oldest; segment; segment = segment->newer) {
         for (rig_chunk *chunk = segment->first; chunk;

@@ -20,6 +20,18 @@ static rig_status check(const rig_value *values, rig_message *why) {
     return torch_settings_read(&settings, values, why);
 }
 
+/* PyTorch's cap is a share of the device. One that is only imagined bounds nothing. */
+static uint64_t cap_bytes(const torch_settings *settings, const rig_allocator_setup *setup) {
+    uint64_t device_bytes = setup->target->device_bytes;
+    uint64_t bytes = setup->limit_bytes;
+    if (settings->memory_fraction < 1)
+        return rig_min(bytes, (uint64_t)(settings->memory_fraction * (double)device_bytes));
+    if (bytes == RIG_UNLIMITED || bytes < device_bytes ||
+        setup->target->capacity_bytes > device_bytes)
+        return bytes;
+    return torch_has_quirk(settings, TORCH_WHOLE_DEVICE_IS_CAP) ? device_bytes : RIG_UNLIMITED;
+}
+
 static rig_status create(const rig_allocator_setup *setup, rig_allocator **allocator,
                          rig_message *why) {
     torch_settings settings;
@@ -31,15 +43,10 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
     rig_allocator *torch = *allocator;
     torch->pending.target = setup->target;
     torch->settings = settings;
-    torch->ranks_blocks = settings.rules->ties == TORCH_OLDEST_BLOCK;
-    torch->limit_bytes = setup->limit_bytes;
+    torch->ranks_blocks = torch->pending.in_order = settings.rules.ties == TORCH_OLDEST_BLOCK;
+    torch->limit_bytes = cap_bytes(&settings, setup);
     torch->on_miss = setup->on_miss;
     torch->context = setup->context;
-    if (settings.memory_fraction < 1) {
-        uint64_t share = (uint64_t)(settings.memory_fraction * (double)setup->target->device_bytes);
-        if (share < torch->limit_bytes)
-            torch->limit_bytes = share;
-    }
     return RIG_OK;
 }
 
@@ -116,7 +123,7 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
                            rig_block *block) {
     if (RIG_UNLIKELY(requested_bytes == 0))
         return rig_grant_nothing(block);
-    if (RIG_UNLIKELY(torch->pending.busy))
+    if (RIG_UNLIKELY(torch->pending.busy) && !torch_captures(torch, origin->pool))
         rig_pending_collect(&torch->pending, false, torch_reclaim, torch);
     torch_lane *lane = lane_of(torch, origin);
     if (RIG_UNLIKELY(!lane || !rig_heap_can_split(&torch->heap)))
@@ -167,7 +174,11 @@ static void free_block(rig_allocator *torch, const rig_block *block, const rig_o
 }
 
 static rig_status use_on_stream(rig_allocator *torch, const rig_block *block, rig_stream stream) {
-    return block->handle ? rig_pending_add_use(&torch->pending, block->handle, stream) : RIG_OK;
+    rig_chunk *chunk = block->handle;
+    /* Its own stream's work is in order with any that reuses it. */
+    if (!chunk || torch_lane_of_pool(chunk->pool)->entry->key.address == stream)
+        return RIG_OK;
+    return rig_pending_add_use(&torch->pending, chunk, stream);
 }
 
 static void retire_pool(rig_allocator *torch, uint32_t pool_id) {

@@ -15,7 +15,7 @@ typedef struct {
 
 static void list_eras(era *eras, unsigned first, rig_releases stated) {
     for (unsigned release = first; release <= TORCH_NEWEST; release++) {
-        era *each = &eras[torch_rules_of(release)->ties];
+        era *each = &eras[torch_rules_of(release).ties];
         bool expected = release >= stated.first && release <= stated.last;
         if (!each->releases.first || (expected && !each->expected))
             *each = (era){{release, release}, expected};
@@ -64,7 +64,7 @@ static rig_releases leaders(const era *eras, bool expected) {
             continue;
         /* Ages can be chosen to fit almost any ties, so a rule that needed none is the likelier. */
         if (span.first && each->reach.met_elders && each->releases.first > span.last &&
-            torch_rules_of(span.first)->ties == TORCH_LOWEST_ADDRESS)
+            torch_rules_of(span.first).ties == TORCH_LOWEST_ADDRESS)
             continue;
         span = (rig_releases){span.first ? span.first : each->releases.first, each->releases.last};
     }
@@ -109,7 +109,7 @@ void rig_recognise_release(rig_trace *trace) {
     unsigned release = rig_job_release(&(rig_job){trace, model});
     rig_reach unused;
     if (recording->segments.count && rig_can_verify(trace) &&
-        torch_rules_of(release)->ties != TORCH_LOWEST_ADDRESS)
+        torch_rules_of(release).ties != TORCH_LOWEST_ADDRESS)
         rig_find_reach(trace, model, release, trace->events.count, &unused, &recording->elders,
                        NULL);
 }

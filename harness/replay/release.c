@@ -25,7 +25,7 @@ bool rig_is_torch_model(const rig_allocator_table *table) {
 }
 
 bool rig_follows_releases(const rig_allocator_table *table) {
-    return rig_is_torch_model(table) || table->create == rig_mps_allocator.create;
+    return rig_is_torch_model(table) || table->options == rig_mps_allocator.options;
 }
 
 rig_value *rig_values_for_release(const rig_allocator_spec *spec, const torch_release_text *name) {

@@ -55,7 +55,7 @@ static bool order_elders(const rig_replay *replay) {
     unsigned release = rig_job_release(job);
     const rig_elder_order *order = job->elders ? job->elders : &job->trace->recording.elders;
     bool holds = order->release &&
-                 torch_rules_of(order->release)->ties == torch_rules_of(release)->ties &&
+                 torch_rules_of(order->release).ties == torch_rules_of(release).ties &&
                  order->oldest_first.count == torch_count_elders(replay->allocator);
     return torch_order_elders(replay->allocator, holds ? order->oldest_first.items : NULL,
                               job->guide);

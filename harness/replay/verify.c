@@ -106,7 +106,7 @@ static bool follow_job(const rig_job *plain, follower *state, rig_verification *
 
 static bool has_elders(const rig_job *job) {
     return rig_is_torch_model(&job->allocator->table) &&
-           torch_rules_of(rig_job_release(job))->ties != TORCH_LOWEST_ADDRESS &&
+           torch_rules_of(rig_job_release(job)).ties != TORCH_LOWEST_ADDRESS &&
            job->trace->recording.segments.count;
 }
 

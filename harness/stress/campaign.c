@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "replay/evaluate.h"
+#include "replay/release.h"
 #include "stress/loads.h"
 
 /* A round has one case of each load. The first rounds are short, as most bugs are shallow and a
@@ -67,11 +68,22 @@ static rig_bounds roomy_bounds(const rig_job *job) {
 
 /* The device runs out, or else the cap does, which some allocators apply themselves. */
 static void tighten(rig_bounds *bounds, rig_dice *dice) {
-    uint64_t bytes = MIN(rig_bounds_bytes(bounds), rig_dice_between(dice, 24, 512) * RIG_MIB);
+    uint64_t drawn_bytes = rig_dice_between(dice, 24, 512) * RIG_MIB;
+    uint64_t bytes = MIN(rig_bounds_bytes(bounds), drawn_bytes);
     if (rig_dice_roll(dice) & 1)
         bounds->limit_bytes = bytes;
     else
         bounds->card_bytes = bounds->capacity_bytes = bytes;
+}
+
+/* Where ties go by the age of blocks, the order of two frees shows. PyTorch completes those of
+ * different streams in the order of a hash table, which no trace holds. */
+static void use_one_late_stream(const rig_job *job, rig_draft *draft) {
+    if (!rig_is_torch_model(&job->allocator->table) ||
+        torch_rules_of(rig_job_release(job)).ties != TORCH_OLDEST_BLOCK)
+        return;
+    for (rig_step *step = draft->items; step < draft->items + draft->count; step++)
+        step->stream = step->kind == RIG_EVENT_FREE_LATE ? 1 : step->stream;
 }
 
 static bool plan_case(const rig_campaign *campaign, const notes *at, rig_case *planned) {
@@ -105,7 +117,11 @@ static bool plan_case(const rig_campaign *campaign, const notes *at, rig_case *p
         .threads = campaign->threads,
         .recordings = campaign->recordings,
     };
-    return rig_load_generate(load, &order, &dice, &planned->draft);
+    if (!rig_load_generate(load, &order, &dice, &planned->draft))
+        return false;
+    if (campaign->original)
+        use_one_late_stream(job, &planned->draft);
+    return true;
 }
 
 static bool run_case(const rig_campaign *campaign, notes *at, GError **error) {

@@ -103,15 +103,39 @@ static void compare(const rig_allocator sides[2], const rig_event *event, rig_ta
                   rig_count_text(reserved_bytes(&sides[1])).text);
 }
 
+static bool holds_block(const rig_trace *trace, size_t event, uint32_t pool) {
+    g_autofree bool *in_pool = g_new0(bool, trace->summary.slots + 1);
+    size_t count = 0;
+    for (const rig_event *each = trace->events.items; each < trace->events.items + event; each++) {
+        if (each->kind == RIG_EVENT_ALLOC)
+            count += in_pool[each->slot] = trace->origins.items[each->origin].pool == pool;
+        else if (each->kind == RIG_EVENT_FREE || each->kind == RIG_EVENT_FREE_LATE)
+            count -= in_pool[each->slot];
+    }
+    return count > 0;
+}
+
+/* PyTorch counts an expandable pool's mappings, not its blocks. So a flush can delete a retired one
+ * while a block is still in use, and that block's free then crashes. */
+static bool would_crash(const rig_allocator *original, const rig_trace *trace, size_t event) {
+    const rig_event *next = &trace->events.items[event];
+    return next->kind == RIG_EVENT_RETIRE_POOL &&
+           strstr(original->spec->argument, "expandable_segments:True") &&
+           holds_block(trace, event, trace->origins.items[next->origin].pool);
+}
+
 static bool play(rig_allocator sides[2], const rig_trace *trace, rig_trial_result *result,
                  GError **error) {
     for (size_t i = 0; i < trace->events.count && result->tally.refused_requests < MOST_REFUSALS;
          i++) {
         rig_guard_whereabouts->event = i;
         rig_watchdog_arm(true);
+        bool skipped = would_crash(&sides[1], trace, i);
         for (size_t side = 0; side < 2; side++) {
             rig_outcome outcome;
-            if (!rig_replay_advance(sides[side].replay, i + 1))
+            if (skipped)
+                rig_replay_skip(sides[side].replay);
+            else if (!rig_replay_advance(sides[side].replay, i + 1))
                 return rig_replay_outcome(sides[side].replay, &outcome, error);
         }
         compare(sides, &trace->events.items[i], &result->tally);

@@ -219,6 +219,11 @@ static bool try_bounds(shrinker *state, rig_bounds bounds) {
     rig_case candidate;
     if (!propose(state, &candidate))
         return false;
+    /* An original may read the card's size only once, and all candidates meet the same one. */
+    if (candidate.trial.original) {
+        bounds.card_bytes = candidate.trial.job.bounds.card_bytes;
+        bounds.capacity_bytes = MIN(bounds.capacity_bytes, bounds.card_bytes);
+    }
     candidate.trial.job.bounds = bounds;
     return offer(state, &candidate);
 }

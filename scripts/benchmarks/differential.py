@@ -36,7 +36,8 @@ TORCH_OPTIONS: list[tuple[str, tuple[int, int], float, Choice]] = [
     ("roundup_power2_divisions", (2, 1), 0.3, one_of(1, 2, 4, 16, "[2:4,8:1,>:2]", "[4:2,16:8]")),
     ("garbage_collection_threshold", (2, 1), 0.35, one_of(0.1, 0.5, 0.8)),
     ("per_process_memory_fraction", (2, 10), 0.15, one_of(0.01, 0.03, 0.5)),
-    ("expandable_segments_reserve", (2, 15), 0.25, one_of("1G", "4G", 0.5)),
+    ("expandable_segments_reserve", (2, 15), 0.25, one_of("0.06G", "0.2G", "4G", 0.5)),
+    ("throw_on_cudamalloc_oom", (2, 12), 0.15, one_of("True")),
 ]
 POOL_OPTIONS: dict[str, Choice] = {
     "initial": one_of("256", "1MiB", "20MiB"),
@@ -77,11 +78,14 @@ def torch_pair(python: Path) -> Pair:
     release = tuple(map(int, version.split(".")[:2]))
 
     def draw(chance: random.Random) -> list[str]:
-        return [
-            f"{name}:{value(chance)}"
+        drawn = {
+            name: value(chance)
             for name, since, odds, value in TORCH_OPTIONS
             if chance.random() < odds and release >= since
-        ]
+        }
+        if release < (2, 5) and "expandable_segments" in drawn:
+            drawn.pop("max_split_size_mb", None)  # Together they fail an assertion in PyTorch.
+        return [f"{name}:{value}" for name, value in drawn.items()]
 
     model = f"torch,release:{version}"
     return Pair(f"PyTorch {version}", model, f"torch-native,python:{python}", draw)

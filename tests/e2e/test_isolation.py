@@ -49,6 +49,11 @@ def test_a_hang_anywhere_is_reported_by_every_command(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_report_says_that_a_later_allocator_hung():
+    words = ["report", TRACE, "-o", "-", "-a", "torch", "-a", AWKWARD, "--timeout", 1]
+    assert "awkward hung" in allocrig(*words, **environment(AWKWARD="hangs-in-allocate")).stderr
+
+
 def test_a_slow_plugin_has_not_hung(tmp_path):
     trace = tmp_path / "slow.csv"
     trace.write_text("op,id,bytes\n" + "alloc,0,512\nfree,0,512\n" * 7)

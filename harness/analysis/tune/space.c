@@ -37,10 +37,12 @@ static bool is_worth_trying(const char *const *chosen, const rig_search_space *s
     uint64_t largest_mib = rig_round_up(space->largest_request_bytes, RIG_MIB) / RIG_MIB;
     if ((chosen[SEGMENT] && largest_mib <= 1) || number_of(chosen[SPLIT], 0) > 2 * largest_mib)
         return false;
+    /* Each list has a 1, under which the oldest releases hand out misaligned blocks. */
     bool list = chosen[DIVISIONS] && chosen[DIVISIONS][0] == '[';
     return number_of(chosen[SPLIT], UINT64_MAX) > segment_mib &&
            number_of(chosen[ROUNDING], UINT64_MAX) > segment_mib &&
-           (chosen[SPLIT] || !chosen[ROUNDING]) && (!list || space->release >= TORCH_OLDEST) &&
+           (chosen[SPLIT] || !chosen[ROUNDING]) &&
+           (!list || !(torch_rules_of(space->release).quirks & TORCH_ONE_DIVISION_IS_RAW)) &&
            !(chosen[EXPANDABLE] && (chosen[SPLIT] || chosen[COLLECT])) &&
            (!chosen[COLLECT] || (space->capped && !chosen[SEGMENT] && !chosen[ROUNDING]));
 }
@@ -82,9 +84,9 @@ unsigned rig_release_needed(const char *conf, unsigned release) {
             needed = MAX(needed, torch_option_since(torch_options[i].name));
     }
     if (strchr(conf, '>')) {
-        needed = MAX(needed, TORCH_OLDEST);
-        while (needed < release && torch_rules_of(needed)->above_is_inclusive !=
-                                       torch_rules_of(release)->above_is_inclusive)
+        const unsigned list_quirks = TORCH_ONE_DIVISION_IS_RAW | TORCH_ABOVE_IS_INCLUSIVE;
+        while (needed < release &&
+               (torch_rules_of(needed).quirks ^ torch_rules_of(release).quirks) & list_quirks)
             needed++;
     }
     return needed;

@@ -1,5 +1,7 @@
 #include "cli/shared.h"
+#include "cli/terminal.h"
 #include "report/page/page.h"
+#include "results/json_read.h"
 #include "results/results.h"
 #include "trace/format.h"
 
@@ -40,6 +42,18 @@ static bool add_results(cJSON *page, const GPtrArray *operands, GError **error) 
     return !set || add_result_set(page, name, set, error);
 }
 
+/* Otherwise only someone who opens the page would learn of it. */
+static void warn_of_crashes(const cJSON *section) {
+    for (const cJSON *run = rig_json_at(section, "runs")->child; run; run = run->next) {
+        if (!rig_json_at(run, "crash"))
+            continue;
+        g_autofree char *message =
+            g_strdup_printf("%s: %s %s", rig_json_text_at(run, "trace"),
+                            rig_json_text_at(run, "allocator"), rig_json_text_at(run, "crash"));
+        rig_warn(message);
+    }
+}
+
 static bool add_traces(cJSON *page, const char *const *operands, GError **error) {
     rig_bounds_request request;
     g_autoptr(rig_target_spec) target = rig_target_argument(error);
@@ -53,6 +67,7 @@ static bool add_traces(cJSON *page, const char *const *operands, GError **error)
         g_autofree rig_job *jobs = rig_jobs_for(traces->pdata[i], allocators, target, &request);
         if (!rig_page_add_trace(page, jobs, allocators->len, &request, traces->len, error))
             return false;
+        warn_of_crashes(cJSON_GetArrayItem(rig_json_at(page, "traces"), (int)i));
     }
     return traces != NULL;
 }
