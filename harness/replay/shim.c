@@ -101,8 +101,9 @@ bool rig_is_shim(const rig_allocator_table *table) {
 static GStrv run_builder(const char *action, const rig_allocator_table *shim,
                          const rig_value *python, GError **error) {
     g_autofree char *script = rig_data_path("shims/build.py");
+    static const char configured_torch[] = ALLOCRIG_TORCH_DIR;
     const char *package =
-        shim->options == pytorch_options && !python->given ? ALLOCRIG_TORCH_DIR : "";
+        shim->options == pytorch_options && !python->given ? configured_torch : NULL;
     const char *command[] = {python->text, script, action, shim->name, package, NULL};
     g_autofree char *output = NULL;
     g_autofree char *complaint = NULL;

@@ -16,7 +16,7 @@ POLICIES = (
     "rmm-arena",
     "rmm-binning",
     "mps",
-    "mps,design:placement",
+    "mps,design:classic",
     "tlsf",
     "buddy",
     "direct",

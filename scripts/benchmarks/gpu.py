@@ -1,8 +1,8 @@
 """The torch model against PyTorch's own allocator, on a real GPU.
 
-It needs an NVIDIA GPU and a build with torch-native. It writes results/gpu.json, and exits with
-status 1 if the two differ by more than 1% in peak reserved memory, or the model is not 5 times as
-fast for each warm event. Where it cannot run, it says why and measures nothing.
+It needs an NVIDIA GPU and a `python3` with PyTorch for CUDA. It writes results/gpu.json, and exits
+with status 1 if the two differ by more than 1% in peak reserved memory, or the model is not 5 times
+as fast for each warm event. Where it cannot run, it says why and measures nothing.
 """
 
 import argparse

@@ -3,14 +3,16 @@
 from statistics import geometric_mean
 
 from common import PYTORCH, REAL_MODELS, RMM_PYTHON, TORCH_NATIVE, print_table, rows, snapshot
+from differential import version_in
 
+NEWEST = version_in(PYTORCH / "newest/bin/python", "torch-native")
 OLDER_TORCH = f"torch-native,python:{PYTORCH}/2.11/bin/python"
 RMM = f"rmm-native,python:{RMM_PYTHON},resource:"
 # Ours, the real one, and its name in the table.
 PAIRS = [
-    ("torch", TORCH_NATIVE, "PyTorch, newest"),
-    ("torch", OLDER_TORCH, "PyTorch 2.11"),
-    ("tight", TORCH_NATIVE, "PyTorch, newest"),
+    (f"torch,release:{NEWEST}", TORCH_NATIVE, f"PyTorch {NEWEST}"),
+    ("torch,release:2.11", OLDER_TORCH, "PyTorch 2.11"),
+    ("tight", TORCH_NATIVE, f"PyTorch {NEWEST}"),
     ("tight", OLDER_TORCH, "PyTorch 2.11"),
     *((f"rmm-{each}", RMM + each, f"RMM's {each}") for each in ("pool", "arena", "binning")),
 ]
