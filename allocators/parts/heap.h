@@ -60,6 +60,7 @@ typedef struct rig_pool {
     struct rig_pool *next_listed; /* These three are for lists of the policy's own. */
     uint8_t list;
     bool listed;
+    rig_chunk *loose; /* NULL, or a free chunk that the policy keeps out of `index` for now. */
     rig_best_fit index;
     rig_chunk *by_address; /* The address tree of a policy that uses one in place of `index`. */
 } rig_pool;

@@ -102,6 +102,7 @@ void torch_evict(rig_allocator *torch, uint64_t address, uint64_t bytes) {
     const rig_segment *segment = rig_heap_segment_at(&torch->heap, address);
     if (!segment)
         return;
+    torch_settle(segment->pool);
     rig_chunk *chunk = segment->first;
     if (segment->page_bytes) {
         if ((chunk = find_released(torch, chunk->pool, address, bytes)))

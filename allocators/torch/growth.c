@@ -103,6 +103,7 @@ typedef struct {
 /* Releases the pool's idle regions from `min_age` up, and tallies the rest. */
 static void release_old_regions(rig_allocator *torch, rig_pool *pool, double min_age,
                                 idle_tally *tally) {
+    torch_settle(pool);
     for (rig_chunk *chunk = rig_idle_first(pool, 0), *next; chunk; chunk = next) {
         next = rig_idle_after(pool, chunk);
         if (!rig_chunk_fills_region(chunk))
@@ -149,6 +150,7 @@ static bool release_oversize(rig_allocator *torch, rig_pool *pool, uint64_t byte
     uint64_t oversize_bytes = torch->settings.max_split_bytes;
     if (oversize_bytes == RIG_UNLIMITED || expands(torch, pool))
         return false;
+    torch_settle(pool);
     uint64_t wanted_bytes = bytes > oversize_bytes ? bytes : oversize_bytes;
     rig_chunk *chunk = rig_best_fit_find(&pool->index, wanted_bytes);
     for (uint64_t released_bytes = 0; released_bytes < wanted_bytes; chunk = NULL) {
@@ -165,6 +167,7 @@ static bool release_oversize(rig_allocator *torch, rig_pool *pool, uint64_t byte
 static void flush_pool(rig_allocator *torch, rig_pool *pool) {
     if (pool->kept)
         return;
+    torch_settle(pool);
     /* The ends that an unmapping leaves are smaller than the chunk, so they sort behind us. */
     for (rig_chunk *chunk = rig_idle_first(pool, 0), *next; chunk; chunk = next) {
         next = rig_idle_after(pool, chunk);

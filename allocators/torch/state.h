@@ -29,6 +29,7 @@ struct rig_allocator {
     torch_lane **lanes_by_stream; /* The one that each used last. */
     size_t stream_count;
     uint64_t searches; /* Of the default large pools. It is the clock that ages blocks. */
+    bool plain;        /* Its pools may have a loose chunk: see torch.c. */
     bool ranks_blocks; /* Its ties go to TORCH_OLDEST_BLOCK. */
     uint64_t next_rank;
     const torch_guide *guide; /* May be NULL. */
@@ -83,6 +84,14 @@ static inline torch_lane *torch_lane_of_pool(const rig_pool *pool) {
 /* Says whether requests to this pool are treated as made under graph capture. */
 static inline bool torch_captures(const rig_allocator *torch, uint32_t pool_id) {
     return pool_id && torch_has_quirk(&torch->settings, TORCH_POOLS_ARE_CAPTURES);
+}
+
+/* Puts the pool's loose chunk into its index. All but the plain paths of torch.c need that first.
+ */
+RIG_HOT void torch_settle(rig_pool *pool) {
+    if (pool->loose)
+        rig_best_fit_insert(&pool->index, pool->loose);
+    pool->loose = NULL;
 }
 
 /* Spares a flush from visiting every stream. */

@@ -45,6 +45,8 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
     torch->settings = settings;
     torch->ranks_blocks = torch->pending.in_order = settings.rules.ties == TORCH_OLDEST_BLOCK;
     torch->limit_bytes = cap_bytes(&settings, setup);
+    torch->plain = !setup->measured && !torch->ranks_blocks && !settings.expandable &&
+                   !settings.divided && settings.max_split_bytes == RIG_UNLIMITED;
     torch->on_miss = setup->on_miss;
     torch->context = setup->context;
     return RIG_OK;
@@ -119,8 +121,10 @@ RIG_HOT void split(rig_allocator *torch, rig_chunk *chunk, uint64_t bytes) {
     rig_heap_put(&torch->heap, rest);
 }
 
-static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const rig_origin *origin,
-                           rig_block *block) {
+__attribute__((noinline)) static rig_status allocate_in_general(rig_allocator *torch,
+                                                                uint64_t requested_bytes,
+                                                                const rig_origin *origin,
+                                                                rig_block *block) {
     if (RIG_UNLIKELY(requested_bytes == 0))
         return rig_grant_nothing(block);
     if (RIG_UNLIKELY(torch->pending.busy) && !torch_captures(torch, origin->pool))
@@ -133,6 +137,7 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
     bool large = bytes > TORCH_SMALL_REQUEST_BYTES;
     rig_pool *pool = large ? &lane->large : &lane->small;
     torch->searches += pool->list == TORCH_DEFAULT_LARGE;
+    torch_settle(pool);
 
     rig_chunk *chunk = search(&torch->settings, pool, bytes);
     if (RIG_LIKELY(chunk)) {
@@ -152,7 +157,62 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
     return RIG_OK;
 }
 
+/* Serves a hit under plain settings. The chunk that a pool last cut off or freed is often the next
+ * to be cut or merged, so it stays loose, outside the index, until another takes its place. */
+static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const rig_origin *origin,
+                           rig_block *block) {
+    torch_lane *lane =
+        origin->stream < torch->stream_count ? torch->lanes_by_stream[origin->stream] : NULL;
+    if (RIG_UNLIKELY(!torch->plain || !lane || lane->pool_id != origin->pool ||
+                     requested_bytes == 0 || torch->pending.busy || !torch->heap.spare))
+        return allocate_in_general(torch, requested_bytes, origin, block);
+    uint64_t bytes = rig_align_up(requested_bytes, TORCH_MIN_BLOCK_BYTES);
+    bool large = bytes > TORCH_SMALL_REQUEST_BYTES;
+    rig_pool *pool = large ? &lane->large : &lane->small;
+    rig_chunk *chunk = rig_best_fit_find(&pool->index, bytes);
+    rig_chunk *loose = pool->loose;
+    if (loose && loose->bytes >= bytes &&
+        (!chunk || rig_chunk_precedes(loose, chunk->bytes, rig_chunk_rank(chunk)))) {
+        chunk = loose;
+        pool->loose = NULL;
+    } else if (RIG_LIKELY(chunk)) {
+        rig_best_fit_remove(&pool->index, chunk);
+    } else {
+        return allocate_in_general(torch, requested_bytes, origin, block);
+    }
+    torch->searches += pool->list == TORCH_DEFAULT_LARGE;
+    chunk->state = RIG_CHUNK_USED;
+    if (chunk->bytes - bytes >= (large ? TORCH_SMALL_REQUEST_BYTES + 1 : TORCH_MIN_BLOCK_BYTES)) {
+        torch_settle(pool);
+        pool->loose = rig_heap_cut_off(&torch->heap, chunk, bytes);
+        pool->loose->state = RIG_CHUNK_FREE;
+    }
+    *block = rig_chunk_block(chunk);
+    return RIG_OK;
+}
+
+static inline bool claim_maybe_loose(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
+    (void)heap;
+    rig_pool *pool = chunk->pool;
+    if (neighbour == pool->loose)
+        pool->loose = NULL;
+    else
+        rig_best_fit_remove(&pool->index, neighbour);
+    return true;
+}
+
+RIG_HOT void reclaim_plainly(rig_allocator *torch, rig_chunk *chunk) {
+    rig_pool *pool = chunk->pool;
+    torch_mark_unflushed(torch, pool);
+    chunk = rig_heap_merge(&torch->heap, chunk, claim_maybe_loose);
+    chunk->stamp = torch->searches;
+    chunk->state = RIG_CHUNK_FREE;
+    torch_settle(pool);
+    pool->loose = chunk;
+}
+
 void torch_reclaim(rig_allocator *torch, rig_chunk *chunk) {
+    torch_settle(chunk->pool);
     torch_mark_unflushed(torch, chunk->pool);
     uint64_t rank = rig_chunk_rank(chunk);
     chunk = rig_heap_merge(&torch->heap, chunk, rig_claim_any);
@@ -169,6 +229,8 @@ static void free_block(rig_allocator *torch, const rig_block *block, const rig_o
         return;
     if (RIG_UNLIKELY(chunk->uses))
         rig_pending_defer(&torch->pending, chunk);
+    else if (RIG_LIKELY(torch->plain))
+        reclaim_plainly(torch, chunk);
     else
         torch_reclaim(torch, chunk);
 }
