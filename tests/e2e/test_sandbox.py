@@ -155,6 +155,23 @@ def test_open_files_cannot_be_changed_through_their_descriptors(box):
         assert box.script(source, options=[NO_LANDLOCK]) == "garbage\n"
 
 
+def test_a_sparse_file_is_copied_without_its_holes(box):
+    with (box.work / "data.mdb").open("wb") as file:
+        file.write(b"first")
+        file.seek(1 << 23)
+        file.write(b"second")
+        file.truncate(1 << 24)
+    source = """if True:
+        import os
+        with open("data.mdb", "r+b") as file:
+            status = os.fstat(file.fileno())
+            print(status.st_size, status.st_blocks < 1024, file.read().replace(b"\\0", b""))
+            print(os.pread(file.fileno(), 6, 1 << 23))
+    """
+    with box.unchanged():
+        assert box.script(source) == f"{1 << 24} True b'firstsecond'\nb'second'\n"
+
+
 def test_deep_trees_can_be_removed(box):
     box.put({f"runs/{a}/1/2/{b}/4/5/6/7/file": "" for a in "ab" for b in "cd"})
     with box.unchanged():

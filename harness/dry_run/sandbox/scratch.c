@@ -58,14 +58,27 @@ void rig_scratch_remove(const char *folder) {
     remove_tree(AT_FDCWD, folder);
 }
 
-static int copy_contents(const char *from, int output) {
+static int copy_range(int input, int output, off_t start, off_t end) {
+    ssize_t sent = lseek(output, start, SEEK_SET) < 0 ? -1 : 1;
+    while (sent > 0 && start < end)
+        sent = sendfile(output, input, &start, (size_t)(end - start));
+    return sent < 0 ? errno : 0;
+}
+
+/* Holes stay holes: a database such as LMDB may be a terabyte long, and nearly empty. */
+static int copy_contents(const char *from, int output, off_t bytes) {
     int input = open(from, O_RDONLY | O_CLOEXEC);
     if (input < 0)
         return errno;
-    ssize_t sent = 0;
-    while ((sent = sendfile(output, input, NULL, 1 << 30)) > 0)
-        continue;
-    int failure = sent < 0 ? errno : 0;
+    int failure = ftruncate(output, bytes) == 0 ? 0 : errno;
+    for (off_t start = 0, end = 0; !failure && end < bytes;) {
+        if ((start = lseek(input, end, SEEK_DATA)) < 0 ||
+            (end = lseek(input, start, SEEK_HOLE)) < 0) {
+            failure = errno == ENXIO ? 0 : errno;
+            break;
+        }
+        failure = copy_range(input, output, start, end);
+    }
     close(input);
     return failure;
 }
@@ -77,7 +90,7 @@ int rig_copy_file(const char *from, const char *to, bool with_contents) {
     int output = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (output < 0)
         return errno;
-    int failure = with_contents ? copy_contents(from, output) : 0;
+    int failure = with_contents ? copy_contents(from, output, original.st_size) : 0;
     fchmod(output, original.st_mode & ACCESSPERMS);
     futimens(output, (struct timespec[]){original.st_atim, original.st_mtim});
     if (close(output) != 0 && !failure)
