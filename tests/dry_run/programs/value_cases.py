@@ -67,6 +67,8 @@ def case_small_logic():
     assert (lengths % 3 << 1).tolist() == [0, 2, 2]
     lengths[1] += 5
     assert lengths.sort().values.tolist() == [3, 4, 6]
+    packed = nn.utils.rnn.pack_padded_sequence(unknown(4, 3, 8), [3, 1, 4], enforce_sorted=False)
+    assert nn.utils.rnn.pad_packed_sequence(packed)[1].tolist() == [3, 1, 4]
     assert not torch.zeros(4000, 4000, dtype=torch.bool, device="cuda").any()
 
 
@@ -81,6 +83,7 @@ def case_logging():
         print(math.log(loss.item()), 1 / loss.item(), statistics.mean([loss.item()] * 2))
         print(json.dumps({"loss": loss.item()}, indent=2), torch.tensor([loss, loss]).mean())
         print(np.mean([loss.item(), loss.item()]), unknown(3).cpu().numpy().mean())
+        print(float(unknown(3).max()), plain_loss())
         total = torch.zeros((), device="cuda")
         total += loss.detach()
         print(1 / total.item())
@@ -181,6 +184,11 @@ def case_overwritten():
     counts.tolist()  # read
 
 
+def case_half_scattered():
+    places = torch.tensor([0, 0], device="cuda")
+    torch.empty_like(places).scatter_(0, places, places).tolist()  # read
+
+
 def case_reused_block():
     torch.ones(4, dtype=torch.long).cuda()
     torch.empty(4, dtype=torch.long, device="cuda").tolist()  # read
@@ -221,6 +229,30 @@ def case_plain_float_branch():
 def case_mean_branch():
     mean = np.mean([unknown(1).item(), unknown(1).item()])  # read
     return mean < 0.1
+
+
+def case_math_branch():
+    loss = unknown(1).item()  # read
+    perplexity = math.exp(loss)
+    return perplexity < 9
+
+
+def case_tensor_branch():
+    losses = torch.tensor(unknown(3).tolist())  # read
+    return bool(losses.mean() < 0.1)
+
+
+def case_closeness_branch():
+    return math.isclose(unknown(1).item(), 0, abs_tol=0.1)  # read
+
+
+def plain_loss():
+    return float(unknown(1))  # read
+
+
+def case_returned_branch():
+    loss = plain_loss()
+    return loss < 0.1
 
 
 def case_list_branch():

@@ -27,6 +27,8 @@ _OUTPUT_ONLY = {
     "numpy.core.arrayprint",
     "numpy._core.arrayprint",
 }
+# It reads back rank 0's order of buckets, which each rank has worked out too.
+_RANKS_AGREE = "torch.nn.parallel.distributed"
 
 
 class _Thread(threading.local):
@@ -37,13 +39,17 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def note(kind: str, *, is_lost: bool = False) -> None:
+def note(kind: str, *, handed: object = None) -> None:
     """Notes a read at the innermost line outside PyTorch and NumPy.
 
-    A value that is lost goes on in a form that cannot be followed, so the code is looked at.
+    What is handed to that line cannot be followed everywhere, so its code is looked at too.
     """
     _thread.read_guess = True
     frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    if frame and frame.f_globals.get("__name__") == _RANKS_AGREE:
+        return
     is_output = False
     while frame:
         module = frame.f_globals.get("__name__") or ""
@@ -58,7 +64,11 @@ def note(kind: str, *, is_lost: bool = False) -> None:
     code = frame.f_code
     if is_output:
         kind = LOGGED
-    elif is_lost and bytecode.is_then_compared(code, frame.f_lasti):
+    elif handed is not None and bytecode.is_then_compared(
+        frame,
+        is_plain=not isinstance(handed, GuessedFloat),
+        is_number=isinstance(handed, float),
+    ):
         kind = COMPARED
     device.note("read", kind, code.co_filename, frame.f_lineno, code.co_name)
 
@@ -78,8 +88,7 @@ class GuessedFloat(float):
     __hash__ = float.__hash__
 
     def __float__(self) -> float:
-        note(LOGGED, is_lost=True)
-        return float.__float__(self)
+        return float(_handed(float.__float__(self)))
 
     def __reduce__(self) -> tuple[type, tuple[float]]:
         return float, (float.__float__(self),)
@@ -101,21 +110,29 @@ def _following(name: str) -> Callable[..., object]:
     return method
 
 
-def _as_guess(value: Value) -> Value:
+def _guessed(value: Value) -> Value:
     if isinstance(value, list):
-        return [_as_guess(each) for each in value]
-    return GuessedFloat(value) if isinstance(value, float) else _as_lost(value)
+        return [_guessed(each) for each in value]
+    return GuessedFloat(value) if isinstance(value, float) else value
 
 
-def _as_lost(value: Value) -> Value:
-    note(LOGGED, is_lost=True)
+def _as_guess(value: Value) -> Value:
+    guess = first = _guessed(value)
+    while isinstance(first, list) and first:
+        first = first[0]
+    note(LOGGED, handed=first)
+    return guess
+
+
+def _handed(value: Value) -> Value:
+    note(LOGGED, handed=value)
     return value
 
 
 def _as_array(array: Value) -> Value:
     from .arrays import GuessedArray
 
-    return _as_lost(array).view(GuessedArray)
+    return _handed(array).view(GuessedArray)
 
 
 def _is_plain(tensor: Tensor) -> bool:
@@ -159,8 +176,8 @@ def install() -> None:
         ("item", _as_guess),
         ("tolist", _as_guess),
         ("numpy", _as_array),
-        ("__float__", _as_lost),
-        ("__complex__", _as_lost),
+        ("__float__", _handed),
+        ("__complex__", _handed),
     ):
         setattr(torch.Tensor, name, _watching(getattr(torch.Tensor, name), hand_over))
     torch.serialization.add_safe_globals([float])  # For a checkpoint that holds a GuessedFloat.

@@ -190,6 +190,19 @@ class Seed(Operator):
         return result
 
 
+class Scatter(Operator):
+    """PyTorch inverts a permutation by filling an empty vector, as for packed sequences."""
+
+    def _inputs(self, arguments: Arguments, keywords: Keywords) -> list[Tensor]:
+        inputs = super()._inputs(arguments, keywords)
+        target, _, index = arguments[:3]
+        if target.dim() != 1 or index.shape != target.shape or not evaluation.is_small(index):
+            return inputs
+        with values.plain_cpu():
+            is_filled = len(set(values.to_host(index).tolist())) == target.numel()
+        return inputs[1:] if is_filled else inputs
+
+
 class BatchNorm(Operator):
     """In training it updates its running statistics, which its schema does not say."""
 
@@ -228,6 +241,7 @@ _NAMES: dict[type[Operator], str] = {
     Choice: """argmax argmax.out argmin argmin.out max.dim max.dim_max min.dim min.dim_min topk
         topk.values""",
     Seed: "random_",
+    Scatter: "scatter_.src",
     BatchNorm: """native_batch_norm native_batch_norm.out cudnn_batch_norm cudnn_batch_norm.out
         batch_norm_update_stats batch_norm_gather_stats batch_norm_gather_stats_with_counts""",
     ScalarOnDevice: """pow.Scalar pow.Scalar_out isin.Scalar_Tensor isin.Scalar_Tensor_out
