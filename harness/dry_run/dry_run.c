@@ -68,11 +68,15 @@ static void name_traces(const GPtrArray *uses, unsigned gpus, const char *label)
     }
 }
 
-/* A script says more than its interpreter. */
+/* A script or a module says more than its interpreter. */
 static char *label_of(const char *const *command) {
     for (const char *const *word = command; *word; word++) {
         if (g_str_has_suffix(*word, ".py"))
             return rig_label_of_path(*word);
+    }
+    for (const char *const *word = command; *word; word++) {
+        if (strcmp(*word, "-m") == 0 && word[1] && word > command && strstr(word[-1], "python"))
+            return rig_label_of_path(word[1]);
     }
     return rig_label_of_path(command[0]);
 }
@@ -94,8 +98,8 @@ static void judge(rig_dry_run_result *result, const rig_dry_run_setup *setup) {
     result->failed = (result->failed || result->status) && !any_out_of_memory;
     for (unsigned i = 0; i < uses->len; i++) {
         rig_gpu_use *use = uses->pdata[i];
-        use->cut_short =
-            (use->cut_short || (result->status && !use->stopped)) && !use->out_of_memory;
+        use->cut_short = (use->cut_short || (result->status && !use->stopped_after_steps)) &&
+                         !use->out_of_memory;
         use->crowded = is_crowded(use, uses, setup->total_bytes);
         use->certainty = certainty_of(use);
         rig_recording *recording = &use->trace->recording;

@@ -40,11 +40,11 @@ typedef struct {
 typedef struct {
     rig_trace *trace;
     int gpu, pid;
-    int rank;                 /* -1 outside a distributed job. */
-    char *pytorch;            /* Its release. NULL where the trace is of calls to the driver. */
-    uint64_t peak_used_bytes; /* Of the card: the context and libraries count too. */
+    int rank;                     /* -1 outside a distributed job. */
+    char *pytorch;                /* Its release. NULL where the trace is of calls to the driver. */
+    uint64_t peak_used_bytes;     /* Of the card: the context and libraries count too. */
+    uint64_t stopped_after_steps; /* 0 unless the limit on steps ended it. */
     bool out_of_memory;
-    bool stopped;   /* At the limit on steps. */
     bool cut_short; /* The program failed for another reason than memory. */
     bool crowded;   /* Processes that shared the GPU have peaks that add up to more than it has. */
     rig_certainty certainty;

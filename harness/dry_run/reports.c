@@ -21,7 +21,8 @@ typedef struct {
     int pid, rank;
     int places[RIG_VGPU_MAX_GPUS]; /* Of its GPUs, among those that are installed. */
     int64_t start_us, end_us;
-    bool stopped, saved, killed, polled;
+    uint64_t stopped_after_steps;
+    bool saved, killed, polled;
 } notes;
 
 static void notes_clear(notes *said) {
@@ -63,11 +64,12 @@ static bool take_note(notes *said, const char *key, char **fields, GError **erro
         said->unusable = g_strdup(fields[0]);
     else if (strcmp(key, "rank") == 0)
         said->rank = (int)number;
+    else if (strcmp(key, "stopped") == 0)
+        said->stopped_after_steps = (uint64_t)number;
     else if (strcmp(key, "started") == 0)
         said->start_us = number;
     else if (strcmp(key, "gpu") == 0 && fields[1] && (uint64_t)number < RIG_VGPU_MAX_GPUS)
         said->places[number] = (int)g_ascii_strtoll(fields[1], NULL, 10);
-    said->stopped |= strcmp(key, "stopped") == 0;
     said->saved |= strcmp(key, "saved") == 0;
     said->killed |= strcmp(key, "killed") == 0;
     said->polled |= strcmp(key, "polled") == 0;
@@ -86,6 +88,23 @@ static int least_certain_first(const void *a, const void *b) {
                        (*(rig_read *const *)a)->kind->certainty);
 }
 
+static gboolean is_same_line(const void *a, const void *b) {
+    const rig_read *first = a;
+    const rig_read *second = b;
+    return first->line == second->line && strcmp(first->file, second->file) == 0;
+}
+
+/* A line that steers by a number is not also said to be harmless. The reads are sorted. */
+static void drop_outranked_logging(GPtrArray *reads) {
+    for (unsigned i = reads->len; i-- > 0;) {
+        const rig_read *read = reads->pdata[i];
+        unsigned first = 0;
+        if (read->kind->certainty == RIG_EXACT &&
+            g_ptr_array_find_with_equal_func(reads, read, is_same_line, &first) && first < i)
+            g_ptr_array_remove_index(reads, i);
+    }
+}
+
 static bool read_notes(const char *path, notes *said, GError **error) {
     g_autofree char *bytes = NULL;
     if (!g_file_get_contents(path, &bytes, NULL, error))
@@ -98,6 +117,7 @@ static bool read_notes(const char *path, notes *said, GError **error) {
             return false;
     }
     g_ptr_array_sort(said->reads, least_certain_first);
+    drop_outranked_logging(said->reads);
     said->end_us = last_change_us(path);
     return true;
 }
@@ -124,20 +144,23 @@ static void *copy_text(const void *text, void *unused) {
     return g_strdup(text);
 }
 
-/* `calls` is of the driver, and `history` of PyTorch's allocator. It takes both. */
+/* `calls` is of the driver, and `history` of PyTorch's allocator. It takes both; one may be NULL.
+ */
 static rig_gpu_use *describe_use(const notes *said, rig_trace *calls, rig_trace *history,
                                  bool command_failed) {
+    rig_trace *trace = history ? history : calls;
+    uint64_t used_bytes = calls ? calls->recording.peak_reserved_bytes : RIG_UNKNOWN;
+    if (used_bytes == RIG_UNKNOWN)
+        used_bytes = trace->recording.peak_reserved_bytes = 0;
     rig_gpu_use *use = g_new(rig_gpu_use, 1);
     *use = (rig_gpu_use){
-        .trace = history ? history : calls,
-        .gpu = said->places[(unsigned)calls->device % RIG_VGPU_MAX_GPUS],
+        .trace = trace,
+        .gpu = said->places[(unsigned)trace->device % RIG_VGPU_MAX_GPUS],
         .pid = said->pid,
         .rank = said->rank,
         .pytorch = history ? g_strdup(said->pytorch) : NULL,
-        .peak_used_bytes = calls->recording.peak_reserved_bytes == RIG_UNKNOWN
-                               ? 0
-                               : calls->recording.peak_reserved_bytes,
-        .stopped = said->stopped,
+        .peak_used_bytes = used_bytes,
+        .stopped_after_steps = said->stopped_after_steps,
         .cut_short = said->killed || (said->pytorch && !said->saved),
         .reads = g_ptr_array_ref(said->reads),
         .estimates = g_ptr_array_copy(said->estimates, copy_text, NULL),
@@ -145,14 +168,12 @@ static rig_gpu_use *describe_use(const notes *said, rig_trace *calls, rig_trace 
         .end_us = said->end_us,
     };
     /* PyTorch recovers from most of the driver's refusals, and notes those that it cannot. */
-    use->out_of_memory = use->trace->summary.counts[RIG_EVENT_FAILED] ||
-                         (command_failed && calls->summary.fatal_event != RIG_NO_EVENT);
+    use->out_of_memory = trace->summary.counts[RIG_EVENT_FAILED] ||
+                         (command_failed && calls && calls->summary.fatal_event != RIG_NO_EVENT);
     if (history ? history->summary.counts[RIG_EVENT_FREE_LATE] > 0 : said->polled)
         g_ptr_array_add(use->estimates,
                         g_strdup("work on a stream is taken to end as late as it can"));
-    if (!history)
-        calls->recording.peak_reserved_bytes = use->peak_used_bytes;
-    else
+    if (history && calls)
         rig_trace_free(calls);
     return use;
 }
@@ -171,7 +192,7 @@ static bool read_process(const char *stem, bool command_failed, GPtrArray *uses,
     g_autoptr(GPtrArray) calls = NULL;
     g_autoptr(GPtrArray) histories = NULL;
     if (!read_notes(notes_path, &said, error) || !read_if_there(calls_path, &calls, error) ||
-        (calls && said.saved && !read_if_there(history_path, &histories, error)))
+        (said.saved && !read_if_there(history_path, &histories, error)))
         return false;
     unsigned release = said.pytorch ? torch_release_parse(said.pytorch) : 0;
     for (unsigned i = 0; release && histories && i < histories->len; i++)
@@ -184,6 +205,11 @@ static bool read_process(const char *stem, bool command_failed, GPtrArray *uses,
         rig_trace *next = g_ptr_array_steal_index(calls, 0);
         g_ptr_array_add(
             uses, describe_use(&said, next, take_device(histories, next->device), command_failed));
+    }
+    /* Under a cap, PyTorch refuses a request without asking the driver. */
+    while (histories && histories->len) {
+        rig_trace *next = g_ptr_array_steal_index(histories, 0);
+        g_ptr_array_add(uses, describe_use(&said, NULL, next, command_failed));
     }
     return true;
 }

@@ -26,7 +26,7 @@ static void add_grounds(cJSON *row, const rig_gpu_use *use) {
     cJSON *estimates = cJSON_AddArrayToObject(row, "estimates");
     for (unsigned i = 0; i < use->estimates->len; i++)
         cJSON_AddItemToArray(estimates, cJSON_CreateString(use->estimates->pdata[i]));
-    cJSON_AddBoolToObject(row, "stopped", use->stopped);
+    cJSON_AddBoolToObject(row, "stopped", use->stopped_after_steps > 0);
 }
 
 void rig_add_dry_run_rows(cJSON *document, const rig_dry_run_setup *setup,

@@ -28,6 +28,8 @@ static void describe_failure(const rig_gpu_use *use, GString *text) {
     g_string_append(text, "It does not fit");
     if (use->certainty == RIG_UPPER_BOUND)
         g_string_append(text, " with the largest shapes that its data could give");
+    else if (use->certainty == RIG_UNSURE)
+        g_string_append(text, " as it ran here, and may go another way with real values");
     if (event < trace->events.count)
         g_string_append_printf(
             text, ": a request for %s failed%s",
@@ -50,21 +52,21 @@ static void describe_verdict(const rig_dry_run_setup *setup, const rig_gpu_use *
         g_string_append(text, use->certainty == RIG_UNSURE
                                   ? "It is not known whether it fits: it may go another way with "
                                     "real values. What ran left "
-                              : use->stopped ? "It fits so far, with "
-                                             : "It fits, with ");
+                              : use->stopped_after_steps ? "It fits so far, with "
+                                                         : "It fits, with ");
         describe_margin(setup, use->peak_used_bytes, text);
         g_string_append(text, ".\n");
     }
 }
 
-static void describe_grounds(const rig_dry_run_setup *setup, const rig_gpu_use *use,
-                             GString *text) {
-    if (use->stopped)
+static void describe_grounds(const rig_gpu_use *use, GString *text) {
+    if (use->stopped_after_steps)
         g_string_append_printf(
             text,
             "It was stopped after %s optimizer step%s. Later phases, such as evaluation or a "
             "longer batch,\nwere not seen; --steps all runs to the end.\n",
-            rig_count_text(setup->steps).text, setup->steps == 1 ? "" : "s");
+            rig_count_text(use->stopped_after_steps).text,
+            use->stopped_after_steps == 1 ? "" : "s");
     for (unsigned i = 0; i < use->estimates->len; i++)
         g_string_append_printf(text, "Estimate: %s.\n", (const char *)use->estimates->pdata[i]);
     if (use->reads->len)
@@ -124,7 +126,7 @@ void rig_describe_dry_run(const rig_dry_run_setup *setup, const rig_dry_run_resu
     }
     rig_table_render(table, "  ", text);
     describe_verdict(setup, worst, text);
-    describe_grounds(setup, worst, text);
+    describe_grounds(worst, text);
 }
 
 static void describe_tries(const rig_dry_run_setup *setup, const rig_fit_result *result,
@@ -166,5 +168,5 @@ void rig_describe_fit(const rig_dry_run_setup *setup, const rig_fit_result *resu
         describe_margin(setup, worst->peak_used_bytes, text);
     }
     g_string_append_printf(text, ". Certainty: %s.\n", rig_certainty_name(result->certainty));
-    describe_grounds(setup, worst, text);
+    describe_grounds(worst, text);
 }

@@ -76,9 +76,10 @@ def test_a_shape_that_depends_on_data_is_the_largest(cases, name, shape):
 
 
 INTEGERS = """integer random_integers boolean overwritten reused_block sent_back running_statistics
-    graph_replay"""
+    graph_replay half_scattered"""
 FLOATS = """float_branch float_truth plain_float_branch list_branch host_branch host_item_branch
-    array_branch mean_branch float_as_size"""
+    array_branch mean_branch float_as_size math_branch tensor_branch closeness_branch
+    returned_branch"""
 
 
 @pytest.mark.parametrize("name", [*INTEGERS.split(), *FLOATS.split()])
@@ -86,6 +87,8 @@ def test_a_read_that_may_steer_is_named(cases, name):
     row = finished(cases[name]).row
     assert row["certainty"] == "unknown"
     assert steering_reads(row) == {("integer" if name in INTEGERS.split() else "compared", True)}
+    places = [(read["file"], read["line"]) for read in row["reads"]]
+    assert len(set(places)) == len(places)
 
 
 def test_sizing_by_free_memory_is_an_estimate(cases):
