@@ -65,6 +65,39 @@ def test_two_optimizers_make_one_step(cases):
     )
 
 
+def test_an_optimizer_that_seldom_steps_is_waited_for(cases):
+    rare, idle = cases["rare_optimizer"].row, cases["idle_optimizer"].row
+    assert (rare["stopped"], rare["certainty"]) == (True, "exact")
+    assert rare["peak_live_bytes"] > 4 * 16 * MIB  # Weights, gradients and both moments.
+    assert idle["stopped"]
+    assert idle["estimates"] == ["an optimizer made no step, so its state is not counted"]
+
+
+@pytest.mark.parametrize("name", ["first_request_fails", "first_request_is_capped"])
+def test_a_failure_before_any_memory_is_taken(cases, name):
+    assert (cases[name].row["fits"], cases[name].row["peak_reserved_bytes"]) == (False, 0)
+
+
+ENDLESS = """
+optimizer = torch.optim.SGD([torch.ones(1, device=device)])
+while True:
+    optimizer.step()
+"""
+
+
+def test_a_program_that_falls_back_on_the_cpu_is_stopped():
+    start = "import os, torch; os.environ['CUDA_VISIBLE_DEVICES'] = '2'; device = 'cpu'"
+    assert "give --gpus" in refusal("dry-run", "--", python(RECORDED), "-c", start + ENDLESS)
+
+
+def test_a_stopped_program_leaves_no_worker_on_its_pipe():
+    start = """import concurrent.futures, torch
+pool, device = concurrent.futures.ProcessPoolExecutor(1), "cuda"
+pool.submit(abs, 1).result()"""
+    command = ["sh", "-c", '"$0" -c "$1" | cat', python(RECORDED), start + ENDLESS]
+    assert "stopped after 5 optimizer steps" in allocrig("dry-run", "--", *command).stdout
+
+
 def test_a_program_that_fails_gets_no_verdict_and_passes_no_gate(tmp_path):
     program = "import torch; torch.ones(1).cuda(); raise SystemExit(7)"
     trace = tmp_path / "failed.rig"

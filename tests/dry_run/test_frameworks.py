@@ -50,6 +50,18 @@ def test_every_rank_under_torchrun(tmp_path):
     assert [each["device"] for each in rows("info", trace)] == [0, 1]
 
 
+@pytest.mark.parametrize("release", [RECORDED, CUDA_12])
+def test_ranks_wait_for_each_other_and_share_objects(release, tmp_path):
+    command = [python(release), PROGRAMS / "peers.py"]
+    done = allocrig(
+        "dry-run", "--gpus", 2, "--json", "-", "--", *command, cwd=tmp_path, timeout=600
+    )
+    results = json.loads(done.stdout)["results"]
+    assert [(each["fits"], each["stopped"], each["reads"]) for each in results] == 2 * [
+        (True, True, [])
+    ]
+
+
 def test_a_large_model_costs_no_host_memory():
     cases = run_cases(NEWEST, "large_models.py", "--gpu-memory", "1024GiB")
     assert cases["train_8b"].row["peak_live_bytes"] > 8e9 * 2 * 4

@@ -92,3 +92,31 @@ def case_two_optimizers():
         for weight, optimizer in zip(weights, optimizers, strict=True):
             weight.sum().backward()
             optimizer.step()
+
+
+def alternate(critic_steps):
+    weights = [torch.zeros(size, device="cuda", requires_grad=True) for size in (1, 2**22)]
+    critic, generator = (torch.optim.Adam([each]) for each in weights)
+    for each in weights:
+        each.sum().backward()
+    while True:
+        for _ in range(critic_steps):
+            critic.step()
+        generator.step()
+
+
+def case_rare_optimizer():
+    alternate(critic_steps=5)
+
+
+def case_idle_optimizer():
+    alternate(critic_steps=1000)
+
+
+def case_first_request_fails():
+    torch.empty(1 << 40, device="cuda")
+
+
+def case_first_request_is_capped():
+    torch.cuda.set_per_process_memory_fraction(0.01)
+    torch.empty(1 << 30, device="cuda")

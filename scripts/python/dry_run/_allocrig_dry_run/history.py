@@ -79,6 +79,8 @@ class History:
         if not self._is_kept:
             return
         snapshot = _without_own_frames(self._whole())
+        if not any(snapshot["device_traces"]):
+            return
         annotations = snapshot.get("external_annotations", [])
         steps = [each for each in annotations if each["name"].startswith(STEP_PREFIX)]
         if steps and steps[-1]["stage"] == "START":  # The run was stopped as that step ended.

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import torch.distributed as dist
 
+from . import peers
+
 WORLD_SIZE_VARIABLE = "ALLOCRIG_DRY_RUN_WORLD_SIZE"
 
 
@@ -18,6 +20,8 @@ def install() -> None:
     _create_groups_without_splitting()
     if world_size := int(os.environ.get(WORLD_SIZE_VARIABLE, "0")):
         _meet_no_other_rank(world_size)
+    else:
+        peers.install()
 
 
 def _create_groups_without_splitting() -> None:

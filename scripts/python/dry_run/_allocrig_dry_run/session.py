@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import atexit
-import collections
 import contextlib
-import importlib
+import multiprocessing
 import os
 import signal
 import sys
@@ -14,10 +13,10 @@ from typing import NoReturn
 
 import torch
 
-from . import device, ranks
+from . import device, peers, ranks
 from .history import History
+from .steps import StepLimit
 
-STEPS_VARIABLE = "ALLOCRIG_DRY_RUN_STEPS"
 OLDEST_RELEASE = "2.4"
 
 _exit_at_once = os._exit
@@ -25,9 +24,12 @@ _exit_at_once = os._exit
 
 def start() -> None:
     """Called once PyTorch is imported. CUDA is left for the program to start."""
+    is_too_old = torch.__version__ < OLDEST_RELEASE
+    if not is_too_old:
+        StepLimit(_stop).install()
     if not torch.version.cuda:
         device.note("unusable", f"PyTorch {torch.__version__} is not a build for CUDA")
-    elif torch.__version__ < OLDEST_RELEASE:
+    elif is_too_old:
         device.note("error", f"it needs PyTorch {OLDEST_RELEASE} or later, not {torch.__version__}")
         _exit_at_once(1)
     else:
@@ -36,41 +38,48 @@ def start() -> None:
         torch.cuda._lazy_call(lambda: _Session(history).begin())
 
 
+def _stop(steps: int) -> NoReturn:
+    """Unwinding would run the program's handlers, which save checkpoints or try again."""
+    device.note("stopped", steps)
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+    try:
+        if _Session.current:
+            _Session.current.finish()
+        # Left alone, workers would print errors, or hold a pipe such as that to `tee` for ever.
+        for worker in multiprocessing.active_children():
+            worker.kill()
+    finally:  # A DataLoader raises an error when its worker is killed.
+        _exit_at_once(0)
+
+
 class _Session:
+    current: _Session | None = None
+
     def __init__(self, history: History) -> None:
         self._path = device.attach()
         self._process: int | None = os.getpid()
-        self._history = history
-        self._step_limit = int(os.environ.get(STEPS_VARIABLE, "0"))
-        self._steps: collections.Counter[int] = collections.Counter()
+        self.history = history
 
     def begin(self) -> None:
         from . import operators, reads
 
         device.note("pytorch", torch.__version__)
-        self._history.start()
+        self.history.start()
         operators.install()
         reads.install()
-        optimizers = importlib.import_module("torch.optim.optimizer")
-        optimizers.register_optimizer_step_post_hook(self._count_step)
-        atexit.register(self._save)
+        _Session.current = self
+        atexit.register(self.finish)
         os._exit = self._exit
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             with contextlib.suppress(ValueError):  # Only the main thread may.
                 signal.signal(signal.SIGTERM, self._terminate)
 
-    def _count_step(self, optimizer: object, *_arguments: object) -> None:
-        """A loop may have several optimizers, so the count is that of the busiest."""
-        if torch.compiler.is_compiling():
-            return
-        self._steps[id(optimizer)] += 1
-        if self._steps[id(optimizer)] == self._step_limit:
-            device.note("stopped", self._step_limit)
-            for stream in (sys.stdout, sys.stderr):
-                with contextlib.suppress(AttributeError, OSError, ValueError):
-                    stream.flush()
-            # Unwinding would run the program's handlers, which save checkpoints or try again.
-            self._exit(0)
+    def finish(self) -> None:
+        if os.getpid() == self._process:
+            self._save()
+            peers.leave()
 
     def _save(self) -> None:
         if os.getpid() != self._process:
@@ -78,11 +87,11 @@ class _Session:
         self._process = None
         if torch.distributed.is_available() and "RANK" in os.environ:
             device.note("rank", os.environ["RANK"])
-        self._history.save(f"{self._path}.pickle")
+        self.history.save(f"{self._path}.pickle")
         device.note("saved")
 
     def _exit(self, status: int) -> NoReturn:
-        self._save()
+        self.finish()
         _exit_at_once(status)
 
     def _terminate(self, number: int, _frame: FrameType | None) -> None:
