@@ -165,6 +165,7 @@ class TestCuda:
     def cuda(self, monkeypatch):
         cuda = FakeCuda("frame_held.outofmemory")
         monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda, __version__="2.0.1"))
+        monkeypatch.setitem(sys.modules, "torch.utils.checkpoint", SimpleNamespace())
         return cuda
 
     def test_a_block_that_runs_out_of_memory(self, cuda):

@@ -1,9 +1,14 @@
 """Records every GPU through the history that PyTorch's caching allocator can keep."""
 
+import importlib
 import inspect
 import pickle
+import runpy
+from collections.abc import Callable
 
-from ._program import Error
+from ._program import PREFIX, Error
+
+_RECOMPUTATION = PREFIX / "share/allocrig/dry_run/_allocrig_dry_run/recomputation.py"
 
 
 class CudaRecorder:
@@ -14,6 +19,7 @@ class CudaRecorder:
         self._version = str(torch.__version__)
         self._wanted = False
         self._running = False
+        self._unprotect: Callable[[], None] = lambda: None
         if not self._cuda.device_count():
             raise Error("PyTorch sees no GPU; record with device='cpu'")
         known = inspect.signature(self._cuda.memory._record_memory_history).parameters
@@ -32,6 +38,10 @@ class CudaRecorder:
         # Turning the history on initialises CUDA. That waits until the program does it, which may
         # first fork, or set CUDA_VISIBLE_DEVICES.
         self._wanted = True
+        if self._options["context"]:
+            checkpoint = importlib.import_module("torch.utils.checkpoint")
+            protect = runpy.run_path(str(_RECOMPUTATION))["protect"]
+            self._unprotect = protect(checkpoint, self._set_context)
         self._cuda._lazy_call(self._turn_on)
 
     def _turn_on(self) -> None:
@@ -39,8 +49,13 @@ class CudaRecorder:
             self._cuda.memory._record_memory_history("all", **self._options)
             self._running = True
 
+    def _set_context(self, context: str) -> None:
+        self._options["context"] = context
+        self._turn_on()
+
     def stop(self, failure: BaseException | None) -> bytes:
         self._wanted = False
+        self._unprotect()
         if not self._running:
             raise Error("the recorded code never used CUDA; record with device='cpu'")
         try:

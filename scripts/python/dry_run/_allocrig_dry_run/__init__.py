@@ -25,6 +25,17 @@ def _hide_from_dynamo(dynamo: ModuleType) -> None:
     warnings.filterwarnings("ignore", "dynamo_pgo force disabled")  # By dry-run, not by the user.
 
 
+def _protect_checkpointing(checkpoint: ModuleType) -> None:
+    from . import recomputation
+
+    def set_context(context: str) -> None:
+        from . import session
+
+        session.set_history_context(context)
+
+    recomputation.protect(checkpoint, set_context)
+
+
 def _disable_uploads(hub: ModuleType) -> None:
     from . import uploads
 
@@ -61,6 +72,7 @@ def watch_imports() -> None:
     watched = {
         "torch": _start,
         "torch._dynamo": _hide_from_dynamo,
+        "torch.utils.checkpoint": _protect_checkpointing,
         "huggingface_hub.hf_api": _disable_uploads,
     }
     for name, then in watched.items():

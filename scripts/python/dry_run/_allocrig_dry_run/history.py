@@ -33,14 +33,15 @@ class History:
         torch._C._cuda_record_memory_history = self._request
         torch._C._cuda_memorySnapshot = self._window
 
-    def start(self) -> None:
+    def record(self, context: str) -> None:
+        """Starts the history, or changes which of its entries get stacks."""
         record = torch.cuda.memory._record_memory_history_impl
         options: dict[str, object] = {"stacks": "python", "max_entries": sys.maxsize}
         if "global_record_annotations" in inspect.signature(record).parameters:
             options["global_record_annotations"] = True  # Step marks from every thread.
         torch._C._cuda_record_memory_history = self._record
         with contextlib.suppress(RuntimeError):  # Only PyTorch's caching allocator keeps one.
-            record("all", **options)
+            record("all", context, **options)
             self._is_kept = True
         torch._C._cuda_record_memory_history = self._request
 

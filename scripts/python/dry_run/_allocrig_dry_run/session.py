@@ -38,6 +38,11 @@ def start() -> None:
         torch.cuda._lazy_call(lambda: _Session(history).begin())
 
 
+def set_history_context(context: str) -> None:
+    if _Session.current:
+        _Session.current.history.record(context)
+
+
 def _stop(steps: int) -> NoReturn:
     """Unwinding would run the program's handlers, which save checkpoints or try again."""
     device.note("stopped", steps)
@@ -66,7 +71,7 @@ class _Session:
         from . import operators, reads
 
         device.note("pytorch", torch.__version__)
-        self.history.start()
+        self.history.record("all")
         operators.install()
         reads.install()
         _Session.current = self
