@@ -25,6 +25,7 @@ CI runs, fails if a row of the first two now takes more memory.
 | `quick.json` | `allocrig bench --suite quick` |
 | `full.json` | `allocrig bench --suite full` |
 | `native.json` | `allocrig bench --suite native` |
+| [`differential.md`](differential.md) | The models against the real allocators |
 | `schema.json` | The JSON Schema of every command's output |
 
 Memory on `sim` and `metal` is the same on every machine. The timings are from
