@@ -81,13 +81,13 @@ def test_the_model_takes_the_settings_that_pytorch_takes(path, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "conf", ["", "expandable_segments:True,expandable_segments_reserve:0.2G"]
+    "conf", ["", "expandable_segments:True,expandable_segments_reserve:0.01"]
 )
 def test_the_newest_release_is_stored_and_its_late_start_verifies(conf, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", conf)
     whole, late = tmp_path / "whole.rig", tmp_path / "late.pickle"
     command = [python(NEWEST), "-c", PROGRAM, late]
-    options = ("--steps", "all", "--writable", tmp_path, "-o", whole)
+    options = ("--gpu-memory", "16GiB", "--steps", "all", "--writable", tmp_path, "-o", whole)
     done = allocrig("dry-run", *options, "--json", "-", "--", *command)
     release = json.loads(done.stdout)["results"][0]["pytorch"].rsplit(".", 1)[0]
     for path in (whole, late):

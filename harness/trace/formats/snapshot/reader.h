@@ -19,7 +19,7 @@
     X(max_split_size) X(garbage_collection_threshold) X(expandable_segments) \
     X(roundup_power2_divisions) X(torch_version) X(compile_context) X(user_metadata) \
     X(graph_capture_record_stream_reuse) X(max_round_threshold) X(host_segments) \
-    X(expandable_segment_base)
+    X(expandable_segment_base) X(expandable_reservation_size)
 /* clang-format on */
 
 #define WORD_NUMBER(word) WORD_##word,
@@ -62,7 +62,7 @@ typedef struct {
     uint64_t address, bytes;
     rig_origin_names names;
     bool small, expandable;
-    uint64_t range_address; /* Of an expandable one, where the file says. Otherwise 0. */
+    uint64_t range_address, range_bytes; /* Of an expandable one, if the file says. Otherwise 0. */
     rig_ref blocks;
     size_t made_at; /* The last entry that made a segment at this address, or 0. */
 } snapshot_segment;
@@ -170,6 +170,8 @@ rig_releases snapshot_releases_of(const snapshot_reader *reader, rig_ref root);
 
 /* settings.c */
 char *snapshot_allocator(const rig_objects *objects, rig_ref settings, bool saw_pages);
+/* A reserve that is a share of the recorded card becomes the size that it came to. */
+void snapshot_fix_reserve(const snapshot_device *device, char **spec);
 bool snapshot_read_steps(snapshot_reader *reader, rig_ref annotations, GError **error);
 
 #endif

@@ -58,6 +58,24 @@ char *snapshot_allocator(const rig_objects *objects, rig_ref settings, bool saw_
     return g_utf8_make_valid(raw, -1);
 }
 
+void snapshot_fix_reserve(const snapshot_device *device, char **spec) {
+    /* Each is rounded up to its pool's pages, so the smallest is the closest. */
+    uint64_t bytes = RIG_UNKNOWN;
+    for (size_t i = 0; i < device->segments.count; i++) {
+        if (device->segments.items[i].range_bytes)
+            bytes = MIN(bytes, device->segments.items[i].range_bytes);
+    }
+    if (bytes == RIG_UNKNOWN)
+        return;
+    g_autoptr(GRegex) share =
+        g_regex_new("(?<=expandable_segments_reserve:) *[0-9.]+ *(?=,|$)", 0, 0, NULL);
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    g_autofree char *size = g_strconcat(
+        g_ascii_dtostr(digits, sizeof digits, (double)bytes / (double)RIG_GIB), "G", NULL);
+    g_autofree char *stated = *spec;
+    *spec = g_regex_replace_literal(share, stated, -1, 0, size, 0, NULL);
+}
+
 static int by_time(const void *a, const void *b) {
     return rig_compare(*(const int64_t *)a, *(const int64_t *)b);
 }

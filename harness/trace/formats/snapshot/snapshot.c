@@ -119,6 +119,7 @@ static rig_trace *build_trace(snapshot_device *device, rig_ref settings, GError 
     trace->recording.state_only = state_only;
     trace->recording.allocator =
         snapshot_allocator(objects, settings, uses_pages(&trace->recording));
+    snapshot_fix_reserve(device, &trace->recording.allocator);
     return g_steal_pointer(&trace);
 }
 

@@ -26,6 +26,9 @@ bool snapshot_read_segment(const rig_objects *objects, rig_ref dict, snapshot_se
     rig_object base = field(objects, dict, WORD(expandable_segment_base));
     if (base.ref == RIG_UNSIGNED && base.bits <= address.bits)
         segment->range_address = base.bits;
+    rig_object reservation = field(objects, dict, WORD(expandable_reservation_size));
+    if (reservation.ref == RIG_UNSIGNED)
+        segment->range_bytes = reservation.bits;
     if (address.ref != RIG_UNSIGNED && address.ref != RIG_NEGATIVE)
         return rig_bad_input(error, "it is not a dict with a 64-bit 'address'");
     if (!size_field(objects, dict, WORD(total_size), &segment->bytes, error))
