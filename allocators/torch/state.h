@@ -21,6 +21,13 @@ typedef struct {
     uint32_t number;
 } torch_elder;
 
+/* How requests are served. The paths differ only in speed, and in what they leave out. */
+typedef enum {
+    TORCH_PLAIN,   /* Plain settings, unmeasured. Only here may a pool have a loose chunk. */
+    TORCH_INDEXED, /* Any settings. */
+    TORCH_GENERAL, /* Also a guide, or ties by the age of blocks. */
+} torch_path;
+
 /* The `list` of a pool. Collection applies to the last kind alone. */
 enum { TORCH_SMALL, TORCH_PRIVATE_LARGE, TORCH_DEFAULT_LARGE, TORCH_LISTS };
 
@@ -29,7 +36,7 @@ struct rig_allocator {
     torch_lane **lanes_by_stream; /* The one that each used last. */
     size_t stream_count;
     uint64_t searches; /* Of the default large pools. It is the clock that ages blocks. */
-    bool plain;        /* Its pools may have a loose chunk: see torch.c. */
+    torch_path path;
     bool ranks_blocks; /* Its ties go to TORCH_OLDEST_BLOCK. */
     uint64_t next_rank;
     const torch_guide *guide; /* May be NULL. */

@@ -51,7 +51,7 @@ bool torch_order_elders(rig_allocator *torch, const uint32_t *order, const torch
         torch->elder_count = count;
         torch->elder_ranks_end = torch->next_rank;
         torch->guide = guide;
-        torch->plain &= !guide;
+        torch->path = guide ? TORCH_GENERAL : torch->path;
     }
     free((void *)elders);
     return enough;

@@ -15,6 +15,9 @@
 
 #include <stdlib.h>
 
+/* For one of several paths, so that the others do not pay for its registers. */
+#define APART static __attribute__((noinline))
+
 static rig_status check(const rig_value *values, rig_message *why) {
     torch_settings settings;
     return torch_settings_read(&settings, values, why);
@@ -32,6 +35,14 @@ static uint64_t cap_bytes(const torch_settings *settings, const rig_allocator_se
     return torch_has_quirk(settings, TORCH_WHOLE_DEVICE_IS_CAP) ? device_bytes : RIG_UNLIMITED;
 }
 
+static torch_path choose_path(const torch_settings *settings, bool measured) {
+    if (settings->rules.ties == TORCH_OLDEST_BLOCK)
+        return TORCH_GENERAL;
+    bool plain = !measured && !settings->expandable && !settings->divided &&
+                 settings->max_split_bytes == RIG_UNLIMITED;
+    return plain ? TORCH_PLAIN : TORCH_INDEXED;
+}
+
 static rig_status create(const rig_allocator_setup *setup, rig_allocator **allocator,
                          rig_message *why) {
     torch_settings settings;
@@ -45,8 +56,7 @@ static rig_status create(const rig_allocator_setup *setup, rig_allocator **alloc
     torch->settings = settings;
     torch->ranks_blocks = torch->pending.in_order = settings.rules.ties == TORCH_OLDEST_BLOCK;
     torch->limit_bytes = cap_bytes(&settings, setup);
-    torch->plain = !setup->measured && !torch->ranks_blocks && !settings.expandable &&
-                   !settings.divided && settings.max_split_bytes == RIG_UNLIMITED;
+    torch->path = choose_path(&settings, setup->measured);
     torch->on_miss = setup->on_miss;
     torch->context = setup->context;
     return RIG_OK;
@@ -112,19 +122,9 @@ RIG_HOT rig_chunk *search(const torch_settings *settings, const rig_pool *pool, 
     return bytes >= settings->max_split_bytes && close ? chunk : NULL;
 }
 
-RIG_HOT void split(rig_allocator *torch, rig_chunk *chunk, uint64_t bytes) {
-    rig_chunk *rest = rig_heap_cut_off(&torch->heap, chunk, bytes);
-    if (RIG_UNLIKELY(torch->ranks_blocks)) {
-        rig_chunk_set_rank(rest, rig_chunk_rank(chunk));
-        rig_chunk_set_rank(chunk, torch->next_rank++);
-    }
-    rig_heap_put(&torch->heap, rest);
-}
-
-__attribute__((noinline)) static rig_status allocate_in_general(rig_allocator *torch,
-                                                                uint64_t requested_bytes,
-                                                                const rig_origin *origin,
-                                                                rig_block *block) {
+/* `general` is a constant. Without it, there is no loose chunk, no guide and no age of blocks. */
+RIG_HOT rig_status serve(rig_allocator *torch, uint64_t requested_bytes, const rig_origin *origin,
+                         rig_block *block, bool general) {
     if (RIG_UNLIKELY(requested_bytes == 0))
         return rig_grant_nothing(block);
     if (RIG_UNLIKELY(torch->pending.busy) && !torch_captures(torch, origin->pool))
@@ -137,11 +137,12 @@ __attribute__((noinline)) static rig_status allocate_in_general(rig_allocator *t
     bool large = bytes > TORCH_SMALL_REQUEST_BYTES;
     rig_pool *pool = large ? &lane->large : &lane->small;
     torch->searches += pool->list == TORCH_DEFAULT_LARGE;
-    torch_settle(pool);
+    if (general)
+        torch_settle(pool);
 
     rig_chunk *chunk = search(&torch->settings, pool, bytes);
     if (RIG_LIKELY(chunk)) {
-        if (RIG_UNLIKELY(torch->guide))
+        if (general && torch->guide)
             chunk = torch_ask_guide(torch, chunk);
         rig_heap_take(&torch->heap, chunk);
     } else {
@@ -151,21 +152,37 @@ __attribute__((noinline)) static rig_status allocate_in_general(rig_allocator *t
             return status;
         chunk = fresh;
     }
-    if (torch_splits(&torch->settings, bytes, chunk->bytes - bytes))
-        split(torch, chunk, bytes);
+    if (torch_splits(&torch->settings, bytes, chunk->bytes - bytes)) {
+        rig_chunk *rest = rig_heap_cut_off(&torch->heap, chunk, bytes);
+        if (general && torch->ranks_blocks) {
+            rig_chunk_set_rank(rest, rig_chunk_rank(chunk));
+            rig_chunk_set_rank(chunk, torch->next_rank++);
+        }
+        rig_heap_put(&torch->heap, rest);
+    }
     *block = rig_chunk_block(chunk);
     return RIG_OK;
 }
 
+APART rig_status serve_in_general(rig_allocator *torch, uint64_t bytes, const rig_origin *origin,
+                                  rig_block *block) {
+    return serve(torch, bytes, origin, block, true);
+}
+
+APART rig_status serve_from_index(rig_allocator *torch, uint64_t bytes, const rig_origin *origin,
+                                  rig_block *block) {
+    return serve(torch, bytes, origin, block, false);
+}
+
 /* Serves a hit under plain settings. The chunk that a pool last cut off or freed is often the next
  * to be cut or merged, so it stays loose, outside the index, until another takes its place. */
-static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const rig_origin *origin,
-                           rig_block *block) {
+APART rig_status serve_plainly(rig_allocator *torch, uint64_t requested_bytes,
+                               const rig_origin *origin, rig_block *block) {
     torch_lane *lane =
         origin->stream < torch->stream_count ? torch->lanes_by_stream[origin->stream] : NULL;
-    if (RIG_UNLIKELY(!torch->plain || !lane || lane->pool_id != origin->pool ||
-                     requested_bytes == 0 || torch->pending.busy || !torch->heap.spare))
-        return allocate_in_general(torch, requested_bytes, origin, block);
+    if (RIG_UNLIKELY(!lane || lane->pool_id != origin->pool || requested_bytes == 0 ||
+                     torch->pending.busy || !torch->heap.spare))
+        return serve_in_general(torch, requested_bytes, origin, block);
     uint64_t bytes = rig_align_up(requested_bytes, TORCH_MIN_BLOCK_BYTES);
     bool large = bytes > TORCH_SMALL_REQUEST_BYTES;
     rig_pool *pool = large ? &lane->large : &lane->small;
@@ -178,7 +195,7 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
     } else if (RIG_LIKELY(chunk)) {
         rig_best_fit_remove(&pool->index, chunk);
     } else {
-        return allocate_in_general(torch, requested_bytes, origin, block);
+        return serve_in_general(torch, requested_bytes, origin, block);
     }
     torch->searches += pool->list == TORCH_DEFAULT_LARGE;
     chunk->state = RIG_CHUNK_USED;
@@ -191,6 +208,14 @@ static rig_status allocate(rig_allocator *torch, uint64_t requested_bytes, const
     return RIG_OK;
 }
 
+static rig_status allocate(rig_allocator *torch, uint64_t bytes, const rig_origin *origin,
+                           rig_block *block) {
+    if (torch->path == TORCH_PLAIN)
+        return serve_plainly(torch, bytes, origin, block);
+    return torch->path == TORCH_INDEXED ? serve_from_index(torch, bytes, origin, block)
+                                        : serve_in_general(torch, bytes, origin, block);
+}
+
 static inline bool claim_maybe_loose(rig_heap *heap, rig_chunk *chunk, rig_chunk *neighbour) {
     (void)heap;
     rig_pool *pool = chunk->pool;
@@ -201,7 +226,7 @@ static inline bool claim_maybe_loose(rig_heap *heap, rig_chunk *chunk, rig_chunk
     return true;
 }
 
-RIG_HOT void reclaim_plainly(rig_allocator *torch, rig_chunk *chunk) {
+APART void reclaim_plainly(rig_allocator *torch, rig_chunk *chunk) {
     rig_pool *pool = chunk->pool;
     torch_mark_unflushed(torch, pool);
     chunk = rig_heap_merge(&torch->heap, chunk, claim_maybe_loose);
@@ -211,15 +236,27 @@ RIG_HOT void reclaim_plainly(rig_allocator *torch, rig_chunk *chunk) {
     pool->loose = chunk;
 }
 
-void torch_reclaim(rig_allocator *torch, rig_chunk *chunk) {
-    torch_settle(chunk->pool);
+APART void reclaim_to_index(rig_allocator *torch, rig_chunk *chunk) {
+    torch_mark_unflushed(torch, chunk->pool);
+    rig_heap_free(&torch->heap, chunk)->stamp = torch->searches;
+}
+
+APART void reclaim_keeping_age(rig_allocator *torch, rig_chunk *chunk) {
     torch_mark_unflushed(torch, chunk->pool);
     uint64_t rank = rig_chunk_rank(chunk);
     chunk = rig_heap_merge(&torch->heap, chunk, rig_claim_any);
-    if (RIG_UNLIKELY(torch->ranks_blocks))
-        rig_chunk_set_rank(chunk, rank);
+    rig_chunk_set_rank(chunk, rank);
     chunk->stamp = torch->searches;
     rig_heap_put(&torch->heap, chunk);
+}
+
+void torch_reclaim(rig_allocator *torch, rig_chunk *chunk) {
+    if (torch->path == TORCH_PLAIN)
+        reclaim_plainly(torch, chunk);
+    else if (torch->ranks_blocks)
+        reclaim_keeping_age(torch, chunk);
+    else
+        reclaim_to_index(torch, chunk);
 }
 
 static void free_block(rig_allocator *torch, const rig_block *block, const rig_origin *origin) {
@@ -229,8 +266,6 @@ static void free_block(rig_allocator *torch, const rig_block *block, const rig_o
         return;
     if (RIG_UNLIKELY(chunk->uses))
         rig_pending_defer(&torch->pending, chunk);
-    else if (RIG_LIKELY(torch->plain))
-        reclaim_plainly(torch, chunk);
     else
         torch_reclaim(torch, chunk);
 }
