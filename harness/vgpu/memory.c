@@ -39,6 +39,8 @@ void vgpu_refund(vgpu_device *device, uint64_t bytes) {
 
 VGPU_CALL(cuMemGetInfo_v2, size_t *free_bytes, size_t *total_bytes) {
     VGPU_ENTER(VGPU_NEEDS_CONTEXT);
+    if (!vgpu_is_hooked)
+        vgpu_note_estimate("the program asks how much memory is free, which rests on the overhead");
     *free_bytes = free_bytes_of(vgpu_current());
     *total_bytes = vgpu_machine()->total_bytes;
     return VGPU_OK;

@@ -68,7 +68,7 @@ void vgpu_guess_was_read(void *data, uint64_t bytes) {
 /* Says that the hook is in this process, and returns the path of its report. */
 VGPU_EXPORT(const char *, rig_vgpu_attach, void) {
     vgpu_trap_unknown_calls();
-    vgpu_log_without_stacks();
+    vgpu_is_hooked = true;
     VGPU_LOCK();
     return vgpu_report_path();
 }

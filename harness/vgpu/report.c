@@ -14,7 +14,7 @@ enum { MAX_LINE = 8192 };
 static char path[PATH_MAX];
 static int notes_file = -1, log_file = -1;
 static void *noted;
-static bool logs_stacks = true;
+bool vgpu_is_hooked;
 
 const char *vgpu_report_path(void) {
     const char *folder = vgpu_machine()->folder;
@@ -91,7 +91,7 @@ void vgpu_log(const char *op, const vgpu_device *device, uint64_t id, uint64_t b
     char *end =
         line + sprintf(line, "%s,%" PRIu64 ",%" PRIu64 ",%d,,", op, id, bytes, device->number);
     vgpu_caller callers[MAX_FRAMES];
-    size_t count = logs_stacks && bytes ? vgpu_callers(callers, MAX_FRAMES) : 0;
+    size_t count = !vgpu_is_hooked && bytes ? vgpu_callers(callers, MAX_FRAMES) : 0;
     _Static_assert(sizeof callers + 1024 <= sizeof line, "the line holds every frame");
     for (size_t i = 0; i < count; i++)
         end += sprintf(end, "%s%s:0:%s", i ? "|" : "", callers[i].file, callers[i].function);
@@ -104,8 +104,4 @@ void vgpu_log_fact(const vgpu_device *device, const char *name, uint64_t value) 
     snprintf(line, sizeof line, "set,%s,,%d,%" PRIu64 ",\n", name, device->number, value);
     if (vgpu_machine()->folder)
         log_line(line);
-}
-
-void vgpu_log_without_stacks(void) {
-    logs_stacks = false;
 }

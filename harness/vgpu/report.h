@@ -21,7 +21,8 @@ void vgpu_note_read(void);
 void vgpu_log(const char *op, const vgpu_device *device, uint64_t id, uint64_t bytes);
 /* Sets one of plain CSV's facts. */
 void vgpu_log_fact(const vgpu_device *device, const char *name, uint64_t value);
-/* Stacks are slow to take, and useless where PyTorch keeps better ones. */
-void vgpu_log_without_stacks(void);
+/* Whether the hook is in this process. It has better stacks, and can tell the program's calls from
+ * PyTorch's own. */
+extern bool vgpu_is_hooked;
 
 #endif

@@ -78,7 +78,7 @@ def test_a_shape_that_depends_on_data_is_the_largest(cases, name, shape):
 INTEGERS = """integer random_integers boolean overwritten reused_block sent_back running_statistics
     graph_replay half_scattered"""
 FLOATS = """float_branch float_truth plain_float_branch list_branch host_branch host_item_branch
-    array_branch mean_branch float_as_size math_branch tensor_branch closeness_branch
+    array_branch mean_branch float_as_size math_branch tensor_branch closeness_branch truth_branch
     returned_branch"""
 
 

@@ -117,7 +117,8 @@ def test_a_page_keeps_its_data_and_its_cost_until_its_last_mapping_goes():
         call("cuMemUnmap", second, PAGE)
         assert free_bytes() == before
     """
-    assert results("dry-run", *program(body))[0]["certainty"] == "exact"
+    (result,) = results("dry-run", *program(body))
+    assert (result["reads"], result["certainty"]) == ([], "estimate")  # It asked what is free.
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -242,6 +242,10 @@ def case_tensor_branch():
     return bool(losses.mean() < 0.1)
 
 
+def case_truth_branch():
+    return 1 if float(unknown(1)) else 2  # read
+
+
 def case_closeness_branch():
     return math.isclose(unknown(1).item(), 0, abs_tol=0.1)  # read
 

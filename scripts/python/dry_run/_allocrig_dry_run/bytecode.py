@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 Line = list[dis.Instruction]
 
 _STEERING_BUILTINS = {"int", "min", "max", "sorted"}
+_TRUTH_TESTS = ("IF_TRUE", "IF_FALSE", "OR_POP", "TO_BOOL", "UNARY_NOT")
 _CLOSENESS_TESTS = {"isclose", "allclose"}
 # Compiled functions of math and torch, which take the plain value out of any kind of float.
 _CONVERTERS = {"exp", "log", "log2", "log10", "sqrt", "pow", "fabs", "fsum", "tensor", "as_tensor"}
@@ -42,6 +43,7 @@ def _lines(code: CodeType) -> list[Line]:
 def _steers(line: Line, rest: Line) -> bool:
     return bool(
         any(each.opname == "COMPARE_OP" for each in rest)
+        or any(each.opname.endswith(_TRUTH_TESTS) for each in rest[1:2])
         or (_names(line, "LOAD_GLOBAL") | _names(line, "LOAD_NAME")) & _STEERING_BUILTINS
         or _names(line, "LOAD") & _CLOSENESS_TESTS
     )
