@@ -80,9 +80,7 @@ def test_the_model_takes_the_settings_that_pytorch_takes(path, tmp_path):
         assert outcome(f"torch,release:{release},{conf}") == outcome(f"{real},{conf}"), conf
 
 
-@pytest.mark.parametrize(
-    "conf", ["", "expandable_segments:True,expandable_segments_reserve:0.01"]
-)
+@pytest.mark.parametrize("conf", ["", "expandable_segments:True,expandable_segments_reserve:0.01"])
 def test_the_newest_release_is_stored_and_its_late_start_verifies(conf, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", conf)
     whole, late = tmp_path / "whole.rig", tmp_path / "late.pickle"

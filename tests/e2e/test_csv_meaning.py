@@ -113,7 +113,10 @@ def test_a_cut_log_says_so_until_a_window_leaves_its_end_out(file, tmp_path):
         ("/home/secret/plugin.so,key:1", None),
         ("secret", None),
         ("malloc,lib:/home/secret/libmine.so,prefix:secret_", "malloc"),
-        ("torch,secret:1,max_split_size_mb:64,backend:secret", "torch,max_split_size_mb:64,unknown_option:1"),
+        (
+            "torch,secret:1,max_split_size_mb:64,backend:secret",
+            "torch,max_split_size_mb:64,unknown_option:1",
+        ),
         (
             "torch,roundup_power2_divisions:[256:1,>:4]",
             "torch,roundup_power2_divisions:[256:1,>:4]",

@@ -96,7 +96,10 @@ WATERMARKS = "low_watermark_ratio:0.015625,high_watermark_ratio:0.03125"
 SECOND_OPINIONS = {
     "rmm-pool": (lambda: RmmPool(STREAMS), 24),
     "rmm-arena,size:40MiB": (lambda: RmmArena(40 * MIB), 22),
-    f"mps,design:classic,{WATERMARKS}": (lambda: MpsClassic(SIM_BYTES // 64, SIM_BYTES // 32), 29.3),
+    f"mps,design:classic,{WATERMARKS}": (
+        lambda: MpsClassic(SIM_BYTES // 64, SIM_BYTES // 32),
+        29.3,
+    ),
     f"mps,design:placement,{WATERMARKS}": (
         lambda: MpsPlacement(SIM_BYTES // 64, SIM_BYTES // 32),
         29.3,
