@@ -8,6 +8,8 @@ import pytest
 from rig import MIB, RECORDINGS, allocrig, document, read_csv, refusal, row, rows
 from snapshots import entry, freed, load, save, segment, started_late, tiny
 
+pytestmark = pytest.mark.sanitized
+
 RELEASES = RECORDINGS / "releases"
 RECORDED = [
     (f"{program}.{version}", version.rsplit(".", 1)[0])
