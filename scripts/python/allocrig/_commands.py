@@ -27,6 +27,7 @@ REPORT_OPTIONS = (
     "limit",
     "gpu_memory",
     "overhead",
+    "torch",
 )
 
 
