@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "replay/release.h"
 
 enum { MOST_STEPS_SHOWN = 16 };
 
@@ -55,6 +56,9 @@ void rig_add_stress_row(cJSON *document, const rig_stress_row *row, const char *
     const rig_campaign_result *result = &row->result;
     cJSON *json = rig_document_add_row(document, NULL);
     rig_json_add_text(json, "allocator", row->allocator->text);
+    unsigned release = rig_job_release(&(rig_job){.allocator = row->allocator});
+    torch_release_text name = torch_release_name(release);
+    rig_json_add_text(json, "torch_release", release ? name.text : NULL);
     rig_json_add_text(json, "target", target);
     rig_json_add_text(json, "kind", rig_allocator_kind_name(row->allocator->table.kind));
     cJSON_AddBoolToObject(json, "passed", !failed(row));
