@@ -56,6 +56,17 @@ def test_a_failed_request_that_the_replay_serves_is_exported(allocator, afterwar
     assert again["peak_reserved_bytes"] == replayed["peak_reserved_bytes"]
 
 
+@pytest.mark.parametrize("allocator", ["torch", EXPANDABLE])
+def test_a_segment_with_no_live_block_keeps_its_stream(allocator, tmp_path):
+    trace, path = tmp_path / "trace.csv", tmp_path / "what-if.pickle"
+    side = "alloc,a,1MiB,7\nalloc,b,1MiB,7\nalloc,c,1MiB,7\nfree,a,,\nfree,b,,\nfree,c,,\n"
+    trace.write_text(f"op,id,bytes,stream\n{side}flush,,,0\n{side}")
+    allocrig("run", trace, "-a", allocator, "--export", path)
+    loaded = pickle.loads(path.read_bytes())
+    assert {(s["stream"], s["segment_type"]) for s in loaded["segments"]} == {(7, "small")}
+    assert {entry["stream"] for entry in loaded["device_traces"][0]} == {7}
+
+
 def test_several_replays_are_several_devices(tmp_path):
     path = tmp_path / "both.pkl"
     replayed = rows("run", "growing_cat", "inline_cuda", "--export", path)

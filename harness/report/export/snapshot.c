@@ -1,8 +1,10 @@
 /* A replay as a PyTorch memory snapshot. */
 #include "analysis/picture/atlas.h"
 #include "replay/release.h"
+#include "replay/shim.h"
 #include "report/export/pickler.h"
 #include "report/export/writer.h"
+#include "shims/options.h"
 
 struct rig_export_state {
     rig_pickler pickler; /* Its stream is the file, except while segments are put aside. */
@@ -19,6 +21,12 @@ typedef struct {
     const rig_origin_names *names;
 } block;
 
+/* A region or range, and the requests that it was taken for. */
+typedef struct {
+    block span;
+    bool small;
+} owner;
+
 typedef struct {
     rig_pickler *pickler;
     const rig_trace *trace;
@@ -29,6 +37,7 @@ typedef struct {
     bool retry_written; /* For this event. */
     block *blocks;      /* By slot. */
     GTree *pending;     /* The blocks whose free is not complete, by address. They never overlap. */
+    GTree *owners;      /* By address. One stays until its addresses are given out again. */
     rig_call run;       /* Mappings of adjacent pages, to be written as one entry. */
 } history;
 
@@ -64,19 +73,8 @@ static void write_entry(history *state, const char *action, const block *subject
     rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
 }
 
-static void end_run(history *state) {
-    static const char *const actions[] = {[RIG_CALL_ACQUIRE] = "segment_alloc",
-                                          [RIG_CALL_RELEASE] = "segment_free",
-                                          [RIG_CALL_MAP] = "segment_map",
-                                          [RIG_CALL_UNMAP] = "segment_unmap"};
-    const rig_call *run = &state->run;
-    if (run->bytes)
-        write_entry(state, actions[run->kind],
-                    &(block){run->address, run->bytes, .names = names_at(state, state->event)});
-    state->run.bytes = 0;
-}
-
-static int by_address(const void *a, const void *b) {
+static int by_address(const void *a, const void *b, void *unused) {
+    (void)unused;
     return rig_compare(((const block *)a)->address, ((const block *)b)->address);
 }
 
@@ -86,6 +84,53 @@ static int against_span(const void *item, const void *context) {
     if (late->address >= span->address + span->bytes)
         return -1;
     return late->address + late->bytes <= span->address;
+}
+
+/* Returns NULL for memory that was taken before any request. */
+static const owner *owner_at(const history *state, uint64_t address) {
+    return g_tree_search(state->owners, against_span, &(block){address, 1});
+}
+
+static int against_start_segment(const void *span, const void *item) {
+    const rig_start_segment *start = item;
+    return against_span(&(block){start->address, start->bytes}, span);
+}
+
+/* A new region or range is for the present request, or for a segment that is being restored. */
+static void note_owner(history *state, const rig_call *call) {
+    const rig_trace *trace = state->trace;
+    owner made = {{call->address, call->bytes}};
+    for (const owner *old; (old = g_tree_search(state->owners, against_span, &made.span));)
+        g_tree_remove(state->owners, old);
+    if (state->event != RIG_NO_EVENT) {
+        made.span.names = names_at(state, state->event);
+        made.small = trace->events.items[state->event].bytes <= RIG_MIB;
+    } else if (trace->recording.segments.count) {
+        const rig_start_segment *start =
+            bsearch(&made.span, trace->recording.segments.items, trace->recording.segments.count,
+                    sizeof *start, against_start_segment);
+        made.span.names = start ? &trace->origin_names.items[start->origin] : NULL;
+        made.small = start && start->small;
+    }
+    if (made.span.names) {
+        owner *kept = g_memdup2(&made, sizeof made);
+        g_tree_insert(state->owners, kept, kept);
+    }
+}
+
+static void end_run(history *state) {
+    static const char *const actions[] = {[RIG_CALL_ACQUIRE] = "segment_alloc",
+                                          [RIG_CALL_RELEASE] = "segment_free",
+                                          [RIG_CALL_MAP] = "segment_map",
+                                          [RIG_CALL_UNMAP] = "segment_unmap"};
+    const rig_call *run = &state->run;
+    if (!run->bytes)
+        return;
+    const owner *made = owner_at(state, run->address);
+    write_entry(state, actions[run->kind],
+                &(block){run->address, run->bytes,
+                         made ? made->span.names : names_at(state, state->event)});
+    state->run.bytes = 0;
 }
 
 /* Completes the pending frees that overlap a span. */
@@ -116,9 +161,14 @@ static void see_call(void *context, const rig_call *call) {
     history *state = context;
     bool pages = call->kind == RIG_CALL_MAP || call->kind == RIG_CALL_UNMAP;
     state->paged |= pages;
+    if (state->event != RIG_NO_EVENT)
+        write_retry(state);
+    if (call->kind == RIG_CALL_ACQUIRE || call->kind == RIG_CALL_RESERVE_RANGE) {
+        end_run(state);
+        note_owner(state, call);
+    }
     if (state->event == RIG_NO_EVENT)
         return;
-    write_retry(state);
     if (call->kind == RIG_CALL_RELEASE || call->kind == RIG_CALL_WAIT_FENCE ||
         call->kind == RIG_CALL_SYNCHRONIZE)
         complete(state, 0, UINT64_MAX);
@@ -183,10 +233,10 @@ static void write_history(history *state, rig_replay *replay) {
 /* Writes the segment that `spans` opens, with the `count` spans that fill it. */
 static void write_segment(const history *state, rig_pickler *pickler, unsigned device,
                           const rig_owned_span *spans, size_t count) {
-    rig_origin_names names = {0};
+    const owner *made = owner_at(state, spans->span.address);
+    rig_origin_names names = made ? *made->span.names : (rig_origin_names){0};
     uint64_t allocated_bytes = 0;
     uint64_t requested_bytes = 0;
-    uint64_t largest_bytes = 0;
     rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
     rig_pickle_word(pickler, "blocks");
     rig_pickle_code(pickler, RIG_PICKLE_OPEN_LIST);
@@ -196,7 +246,6 @@ static void write_segment(const history *state, rig_pickler *pickler, unsigned d
         names = live ? *names_at(state, each->event) : names;
         allocated_bytes += live ? each->span.bytes : 0;
         requested_bytes += bytes;
-        largest_bytes = MAX(largest_bytes, bytes);
         rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
         rig_pickle_number_item(pickler, "address", each->span.address);
         rig_pickle_number_item(pickler, "size", each->span.bytes);
@@ -207,8 +256,7 @@ static void write_segment(const history *state, rig_pickler *pickler, unsigned d
         rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
     }
     rig_pickle_code(pickler, RIG_PICKLE_CLOSE_LIST);
-    bool small = spans->span.bytes <= 2 * RIG_MIB ||
-                 (state->paged && largest_bytes && largest_bytes <= RIG_MIB);
+    bool small = spans->span.bytes <= 2 * RIG_MIB || (state->paged && made && made->small);
     rig_pickle_number_item(pickler, "device", device);
     rig_pickle_number_item(pickler, "address", spans->span.address);
     rig_pickle_number_item(pickler, "total_size", spans->span.bytes);
@@ -245,9 +293,11 @@ static bool add(rig_export_state *file, const rig_job *job, GError **error) {
     g_autofree block *blocks = g_try_new0(block, (size_t)job->trace->summary.slots + 1);
     if (!blocks || !file->segments)
         return rig_no_memory(error);
-    g_autoptr(GTree) pending = g_tree_new(by_address);
-    history state = {&file->pickler, job->trace,       rig_bounds_bytes(&job->bounds),
-                     RIG_NO_EVENT,   .blocks = blocks, .pending = pending};
+    g_autoptr(GTree) pending = g_tree_new_full(by_address, NULL, NULL, NULL);
+    g_autoptr(GTree) owners = g_tree_new_full(by_address, NULL, NULL, g_free);
+    history state = {&file->pickler,  job->trace,       rig_bounds_bytes(&job->bounds),
+                     RIG_NO_EVENT,    .blocks = blocks, .pending = pending,
+                     .owners = owners};
     rig_job watched = *job;
     watched.watcher = (rig_device_watcher){.sees = see_call, .context = &state};
     g_autoptr(rig_replay) replay = rig_replay_open(&watched, error);
@@ -263,9 +313,12 @@ static bool add(rig_export_state *file, const rig_job *job, GError **error) {
     bool written = write_segments(file, &state, replay, error);
     rig_pickler_forget(&file->pickler);
 
-    if (file->devices++ == 0 && rig_is_torch_model(&job->allocator->table)) {
-        file->release = rig_job_release(job);
-        g_autofree char *conf = rig_torch_conf(job->allocator);
+    const char *real = rig_shim_torch_version(job->allocator);
+    if (file->devices++ == 0 && (real || rig_is_torch_model(&job->allocator->table))) {
+        file->release = real ? torch_release_parse(real) : rig_job_release(job);
+        g_autofree char *conf = real
+                                    ? g_strdup(job->allocator->settings.values[RIG_TORCH_CONF].text)
+                                    : rig_torch_conf(job->allocator);
         file->conf = g_utf8_make_valid(conf, -1);
     }
     return written;
