@@ -33,7 +33,17 @@ static void *open_stand_in(Lmid_t space, const char *name) {
     return dlmopen(space, path, RTLD_NOW);
 }
 
+/* PyTorch reads these as it loads. On sim, a row's name must say all that shaped its figures. */
+static void forget_shell_settings(void) {
+    g_unsetenv("PYTORCH_CUDA_ALLOC_CONF");
+    g_unsetenv("PYTORCH_HIP_ALLOC_CONF");
+    g_unsetenv("PYTORCH_ALLOC_CONF");
+    g_unsetenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+}
+
 static bool load(const char *path, bool simulated, rig_allocator *copy, rig_message *why) {
+    if (simulated)
+        forget_shell_settings();
     Lmid_t space = LM_ID_BASE;
     void *cuda = simulated ? open_stand_in(LM_ID_NEWLM, "libcuda.so.1") : NULL;
     bool ready = !simulated || (cuda && dlinfo(cuda, RTLD_DI_LMID, &space) == 0 &&

@@ -2,6 +2,7 @@
 
 #include "replay/ages.h"
 #include "replay/release.h"
+#include "replay/shim.h"
 
 typedef struct {
     const rig_trace *trace;
@@ -166,6 +167,11 @@ bool rig_verify(const rig_trace *trace, const rig_allocator_spec *model,
         return false;
     if (!rig_can_verify(trace))
         return rig_bad_input(error, "%s: the trace holds no addresses to check", trace->label);
+    if (rig_is_shim(&model->table) && trace->recording.segments.count)
+        return rig_bad_input(
+            error,
+            "%s: it starts late, and %s cannot take over its segments; only the model can check it",
+            trace->label, model->table.name);
 
     g_autoptr(rig_target_spec) sim = rig_target_spec_parse(NULL, NULL);
     rig_job job = {trace, model, sim, RIG_UNBOUNDED};

@@ -131,3 +131,28 @@ def test_a_failed_build_leaves_nothing_in_the_cache(tmp_path):
 )
 def test_what_is_wrong_is_named(allocator, status, words):
     assert words in refusal("run", "growing_cat", "-a", allocator, status=status)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
+        {"PYTORCH_ALLOC_CONF": "backend:cudaMallocAsync"},
+        {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
+    ],
+)
+def test_the_shell_does_not_change_a_simulated_result(variables):
+    checked = row("verify", "growing_cat", "-a", TORCH, env=os.environ | variables)
+    assert checked["wrong_addresses"] == 0
+
+
+def test_pytorch_is_not_blamed_for_a_late_start():
+    assert "starts late" in refusal("verify", "gpt2_started_late", "-a", TORCH)
+
+
+def test_an_export_keeps_the_release_and_the_settings(tmp_path):
+    path = tmp_path / "what-if.pickle"
+    allocrig("run", "growing_cat", "-a", f"{TORCH},roundup_power2_divisions:4", "--export", path)
+    checked = row("verify", path)
+    assert checked["allocator"] == "torch,roundup_power2_divisions:4"
+    assert (checked["torch_release"], checked["wrong_addresses"]) == ("2.11", 0)
