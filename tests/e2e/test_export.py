@@ -67,6 +67,14 @@ def test_a_segment_with_no_live_block_keeps_its_stream(allocator, tmp_path):
     assert {entry["stream"] for entry in loaded["device_traces"][0]} == {7}
 
 
+@pytest.mark.parametrize("allocator", ["torch", EXPANDABLE])
+def test_a_flush_with_no_stack_stays_a_flush(allocator, tmp_path):
+    trace, path = tmp_path / "trace.csv", tmp_path / "what-if.pickle"
+    trace.write_text("op,id,bytes\nalloc,a,24MiB\nfree,a,\nflush,,\nalloc,b,24MiB\n")
+    replayed = row("run", trace, "-a", allocator, "--export", path)
+    assert row("run", path, "-a", allocator)["driver"] == replayed["driver"]
+
+
 def test_several_replays_are_several_devices(tmp_path):
     path = tmp_path / "both.pkl"
     replayed = rows("run", "growing_cat", "inline_cuda", "--export", path)

@@ -69,10 +69,7 @@ void rig_pickle_pair_item(rig_pickler *pickler, const char *key, const uint64_t 
     rig_pickle_code(pickler, "\x86");
 }
 
-static void pickle_frame(rig_pickler *pickler, const rig_stacks *stacks, uint32_t number) {
-    if (fetch(pickler, &pickler->frames, number))
-        return;
-    rig_frame frame = rig_stacks_frame(stacks, number);
+static void put_frame(rig_pickler *pickler, rig_frame frame) {
     rig_pickle_code(pickler, RIG_PICKLE_OPEN_DICT);
     rig_pickle_word(pickler, "filename");
     rig_pickle_text(pickler, frame.file);
@@ -80,7 +77,20 @@ static void pickle_frame(rig_pickler *pickler, const rig_stacks *stacks, uint32_
     rig_pickle_text(pickler, frame.function);
     rig_pickle_number_item(pickler, "line", frame.line);
     rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
+}
+
+static void pickle_frame(rig_pickler *pickler, const rig_stacks *stacks, uint32_t number) {
+    if (fetch(pickler, &pickler->frames, number))
+        return;
+    put_frame(pickler, rig_stacks_frame(stacks, number));
     remember(pickler, &pickler->frames, number);
+}
+
+void rig_pickle_lone_frame_item(rig_pickler *pickler, rig_frame frame) {
+    rig_pickle_word(pickler, "frames");
+    rig_pickle_code(pickler, RIG_PICKLE_OPEN_LIST);
+    put_frame(pickler, frame);
+    rig_pickle_code(pickler, RIG_PICKLE_CLOSE_LIST);
 }
 
 void rig_pickle_frames_item(rig_pickler *pickler, const rig_stacks *stacks, uint32_t stack) {

@@ -33,6 +33,7 @@ void rig_pickle_word_item(rig_pickler *pickler, const char *key, const char *wor
 void rig_pickle_flag_item(rig_pickler *pickler, const char *key, bool flag);
 void rig_pickle_pair_item(rig_pickler *pickler, const char *key, const uint64_t *pair);
 void rig_pickle_frames_item(rig_pickler *pickler, const rig_stacks *stacks, uint32_t stack);
+void rig_pickle_lone_frame_item(rig_pickler *pickler, rig_frame frame);
 
 /* Call it before the stacks come from another table, and at the end. */
 void rig_pickler_forget(rig_pickler *pickler);

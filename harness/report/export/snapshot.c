@@ -69,7 +69,13 @@ static void write_entry(history *state, const char *action, const block *subject
     int64_t time_ns = trace->times_ns.count ? trace->times_ns.items[state->event] : 0;
     rig_pickle_number_item(pickler, "time_us",
                            time_ns > 0 ? (uint64_t)time_ns / 1000 : state->event);
-    rig_pickle_frames_item(pickler, trace->stacks, rig_trace_stack(trace, state->event));
+    /* Only its stack tells a flush from a release that made room for the next request. */
+    uint32_t stack = rig_trace_stack(trace, state->event);
+    if (stack == RIG_NO_STACK && trace->events.items[state->event].kind == RIG_EVENT_FLUSH)
+        rig_pickle_lone_frame_item(pickler,
+                                   (rig_frame){.file = "<replay>", .function = "empty_cache"});
+    else
+        rig_pickle_frames_item(pickler, trace->stacks, stack);
     rig_pickle_code(pickler, RIG_PICKLE_CLOSE_DICT);
 }
 
