@@ -86,7 +86,7 @@ def check_libraries_and_notices(wheel, folder):
         assert all(SYSTEM_LIBRARIES.match(name) for name in needed - bundled), binary
 
     notices = list(folder.glob("*.dist-info/licenses/bundled/*/copyright"))
-    assert len(notices) == len(bundled)
+    assert len(notices) == len(bundled) + 1  # libarchive is linked in.
     (libcsv,) = [notice.parent for notice in notices if "libcsv" in notice.parent.name]
     assert list(libcsv.glob("LGPL*"))
 
