@@ -38,7 +38,9 @@ def run_cases(release, file, *options, names=(), **keywords):
     """
     command = [python(release), PROGRAMS / "each_in_a_fork.py", PROGRAMS / file, *names]
     steps = () if "--steps" in options else ("--steps", "all")
-    done = allocrig("dry-run", *steps, *options, "--json", "-", "--", *command, timeout=600, **keywords)
+    done = allocrig(
+        "dry-run", *steps, *options, "--json", "-", "--", *command, timeout=600, **keywords
+    )
     document = json.loads(done.stdout)
     VALIDATOR.validate(document)
     results = [

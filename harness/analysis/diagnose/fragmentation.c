@@ -93,7 +93,9 @@ static bool find_best_conf(const rig_inquiry *inquiry, trial *best, GError **err
 }
 
 static char *phrase_advice(const rig_inquiry *inquiry, const rig_finding *finding, rig_fit fit) {
-    GString *text = g_string_new(*finding->conf ? "Set PYTORCH_CUDA_ALLOC_CONF=" : "Unset PYTORCH_CUDA_ALLOC_CONF and PYTORCH_ALLOC_CONF");
+    GString *text =
+        g_string_new(*finding->conf ? "Set PYTORCH_CUDA_ALLOC_CONF="
+                                    : "Unset PYTORCH_CUDA_ALLOC_CONF and PYTORCH_ALLOC_CONF");
     g_string_append_printf(text, "%s. Replayed that way, it reserves ", finding->conf);
     if (finding->saves_least_bytes != finding->saves_most_bytes)
         g_string_append_printf(text, "%s to ", SIZE(finding->saves_least_bytes));

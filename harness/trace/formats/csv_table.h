@@ -11,8 +11,8 @@ typedef struct rig_csv_row rig_csv_row;
 
 /* The names of the column for the device, in every format. */
 #define RIG_CSV_DEVICE                                                                             \
-    "device device_id device_index device_idx device_number gpu_id gpu_index "                     \
-    "deviceid deviceindex deviceidx devicenumber gpuid gpuindex"
+    ("device device_id device_index device_idx device_number gpu_id gpu_index "                    \
+     "deviceid deviceindex deviceidx devicenumber gpuid gpuindex")
 
 /* The columns that a format knows. Others are ignored, unless that would change the figures. */
 typedef struct {
