@@ -16,9 +16,9 @@ enum {
     UNIT,
 };
 
-static const char owner_names[] =
-    RIG_CSV_DEVICE " gpu dev rank local_rank global_rank pid process process_id host hostname "
-                   "localrank globalrank processid";
+static const char owner_names[] = RIG_CSV_DEVICE_WORDS
+    " gpu dev rank local_rank global_rank pid process process_id host hostname "
+    "localrank globalrank processid";
 static const char spreadsheet_errors[] = "#DIV/0! #N/A #NAME? #NULL! #NUM! #REF! #VALUE!";
 static const char unit_names[] = "unit units size_unit";
 

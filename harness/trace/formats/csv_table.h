@@ -10,9 +10,10 @@ enum { RIG_MAX_CSV_COLUMNS = 16 };
 typedef struct rig_csv_row rig_csv_row;
 
 /* The names of the column for the device, in every format. */
-#define RIG_CSV_DEVICE                                                                             \
-    ("device device_id device_index device_idx device_number gpu_id gpu_index "                    \
-     "deviceid deviceindex deviceidx devicenumber gpuid gpuindex")
+#define RIG_CSV_DEVICE (RIG_CSV_DEVICE_WORDS)
+#define RIG_CSV_DEVICE_WORDS                                                                       \
+    "device device_id device_index device_idx device_number gpu_id gpu_index "                     \
+    "deviceid deviceindex deviceidx devicenumber gpuid gpuindex"
 
 /* The columns that a format knows. Others are ignored, unless that would change the figures. */
 typedef struct {
