@@ -1,5 +1,7 @@
 #include "replay/bounds.h"
 
+#include "vgpu/settings.h"
+
 /* Returns what the device had for the allocator when the recording filled it, or RIG_UNKNOWN. */
 static uint64_t recorded_capacity(const rig_trace *trace) {
     const rig_recorded_failure *failure = &trace->recording.failure;
@@ -15,7 +17,7 @@ static uint64_t recorded_capacity(const rig_trace *trace) {
 static uint64_t recorded_card_bytes(uint64_t usable_bytes, uint64_t named_bytes) {
     static const unsigned sizes_gib[] = {2,  4,  6,  8,  10, 11, 12,  16,  20,  24,
                                          32, 40, 48, 64, 80, 96, 141, 180, 192, 288};
-    uint64_t card_bytes = usable_bytes + RIG_DEFAULT_OVERHEAD_BYTES;
+    uint64_t card_bytes = usable_bytes + RIG_CONTEXT_BYTES;
     for (size_t i = G_N_ELEMENTS(sizes_gib); i-- && sizes_gib[i] * RIG_GIB > usable_bytes;)
         card_bytes = sizes_gib[i] * RIG_GIB;
     return named_bytes >= usable_bytes && named_bytes <= card_bytes ? named_bytes : card_bytes;
@@ -26,7 +28,7 @@ uint64_t rig_bounds_overhead(const rig_bounds_request *request, const rig_trace 
         return request->overhead_bytes;
     uint64_t usable_bytes = recorded_capacity(trace);
     return usable_bytes == RIG_UNKNOWN
-               ? RIG_DEFAULT_OVERHEAD_BYTES
+               ? RIG_CONTEXT_BYTES
                : recorded_card_bytes(usable_bytes, request->gpu_memory_bytes) - usable_bytes;
 }
 

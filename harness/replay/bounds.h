@@ -4,9 +4,6 @@
 
 #include "trace/trace.h"
 
-/* What a fresh CUDA context takes, as measured on an H100. */
-#define RIG_DEFAULT_OVERHEAD_BYTES (530 * RIG_MIB)
-
 /* --limit, --gpu-memory and --overhead. Each is RIG_UNKNOWN if it was not given. */
 typedef struct {
     uint64_t limit_bytes, gpu_memory_bytes, overhead_bytes;
