@@ -59,7 +59,7 @@ static rig_extent *extent_at(const node *leaf, unsigned place) {
 }
 
 void rig_spans_init(rig_spans *spans) {
-    *spans = (rig_spans){.last = {UINT64_MAX, UINT64_MAX, &spans->last, &spans->last}};
+    *spans = (rig_spans)RIG_SPANS_EMPTY(*spans);
 }
 
 static void free_nodes(node *at, unsigned height) {

@@ -21,6 +21,12 @@ typedef struct {
     rig_extent last; /* Starts and ends at UINT64_MAX, which ends every search and loop. */
 } rig_spans;
 
+/* Initialises the set of that name, where rig_spans_init cannot be called. */
+#define RIG_SPANS_EMPTY(name)                                                                      \
+    {                                                                                              \
+        .last = { UINT64_MAX, UINT64_MAX, &(name).last, &(name).last }                             \
+    }
+
 void rig_spans_init(rig_spans *spans);
 /* Calls `release`, unless it is NULL, for each extent that is left. */
 void rig_spans_clear(rig_spans *spans, void (*release)(void *extent));

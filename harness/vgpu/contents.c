@@ -18,7 +18,7 @@ typedef struct {
     uint64_t epoch; /* It is known only while this is the current one. */
 } piece;
 
-static rig_spans pieces = {.last = {UINT64_MAX, UINT64_MAX, &pieces.last, &pieces.last}};
+static rig_spans pieces = RIG_SPANS_EMPTY(pieces);
 static uint64_t epoch = 1;
 static uint64_t stored_bytes;
 
@@ -45,7 +45,7 @@ static piece *first_in(uint64_t start, uint64_t end) {
 static void add(uint64_t start, uint64_t end, int fill, uint64_t its_epoch) {
     piece *added = vgpu_allocate(sizeof *added);
     *added = (piece){{start, end}, fill, its_epoch};
-    VGPU_REQUIRE(rig_spans_insert(&pieces, &added->extent), "this machine has run out of memory");
+    VGPU_REQUIRE_MEMORY(rig_spans_insert(&pieces, &added->extent));
 }
 
 static void cut_at(uint64_t offset) {

@@ -60,7 +60,7 @@ void vgpu_abort(const char *format, ...) {
 
 void *vgpu_allocate(size_t bytes) {
     void *memory = calloc(1, bytes);
-    VGPU_REQUIRE(memory, "this machine has run out of memory");
+    VGPU_REQUIRE_MEMORY(memory);
     return memory;
 }
 
@@ -134,7 +134,7 @@ static int by_address(const void *a, const void *b) {
 void *vgpu_handle_new(const char *kind, size_t bytes) {
     handle_header *header = vgpu_allocate(sizeof *header + bytes);
     header->kind = kind;
-    VGPU_REQUIRE(tsearch(header + 1, &handles, by_address), "this machine has run out of memory");
+    VGPU_REQUIRE_MEMORY(tsearch(header + 1, &handles, by_address));
     return header + 1;
 }
 

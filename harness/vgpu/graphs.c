@@ -1,4 +1,4 @@
-/* Captures and graphs. A graph holds only a count of its nodes, and what it keeps alive. */
+/* Captures and graphs. A graph holds only a count of its nodes. */
 #include "vgpu/graphs.h"
 
 #include "vgpu/streams.h"

@@ -22,7 +22,7 @@ typedef struct {
     unsigned flags;
 } access_rule;
 
-static rig_spans ranges = {.last = {UINT64_MAX, UINT64_MAX, &ranges.last, &ranges.last}};
+static rig_spans ranges = RIG_SPANS_EMPTY(ranges);
 
 static void check_pages(uint64_t address, uint64_t bytes) {
     VGPU_REQUIRE(bytes > 0 && bytes % VGPU_PAGE_BYTES == 0 && address % VGPU_PAGE_BYTES == 0,
@@ -64,8 +64,7 @@ VGPU_CALL(cuMemAddressReserve, uint64_t *address, size_t bytes, size_t alignment
     *address = rig_round_up(whole_address, alignment);
     range *reserved = vgpu_allocate(sizeof *reserved);
     *reserved = (range){{*address, *address + bytes}, whole_address, whole_bytes};
-    VGPU_REQUIRE(rig_spans_insert(&ranges, &reserved->extent),
-                 "this machine has run out of memory");
+    VGPU_REQUIRE_MEMORY(rig_spans_insert(&ranges, &reserved->extent));
     return VGPU_OK;
 }
 

@@ -8,7 +8,7 @@
 /* So that no two pieces of memory share a block of the file that holds their contents. */
 #define OFFSET_STEP_BYTES (4 * RIG_KIB)
 
-static rig_spans spans = {.last = {UINT64_MAX, UINT64_MAX, &spans.last, &spans.last}};
+static rig_spans spans = RIG_SPANS_EMPTY(spans);
 static rig_first_fit offsets;
 static rig_placement *placement;
 
@@ -53,8 +53,7 @@ static void set_up(void) {
     if (placement)
         return;
     placement = rig_placement_new();
-    VGPU_REQUIRE(placement && rig_first_fit_give(&offsets, 0, RIG_MAX_BYTES),
-                 "this machine has run out of memory");
+    VGPU_REQUIRE_MEMORY(placement && rig_first_fit_give(&offsets, 0, RIG_MAX_BYTES));
 }
 
 void vgpu_memory_start(vgpu_memory *memory, vgpu_device *owner, uint64_t bytes) {
@@ -84,7 +83,7 @@ void vgpu_return_address(uint64_t address, uint64_t bytes) {
 void vgpu_span_add(uint64_t address, vgpu_span_kind kind, vgpu_memory *memory) {
     vgpu_span *span = vgpu_allocate(sizeof *span);
     *span = (vgpu_span){{address, address + memory->bytes}, kind, memory};
-    VGPU_REQUIRE(rig_spans_insert(&spans, &span->extent), "this machine has run out of memory");
+    VGPU_REQUIRE_MEMORY(rig_spans_insert(&spans, &span->extent));
 }
 
 void vgpu_span_remove(vgpu_span *span) {

@@ -36,7 +36,7 @@ void vgpu_operator_wrote(uint64_t address, uint64_t bytes) {
     if (thread.write_count == thread.write_room) {
         thread.write_room = 2 * thread.write_room + 16;
         void *larger = reallocarray(thread.writes, thread.write_room, sizeof *thread.writes);
-        VGPU_REQUIRE(larger, "this machine has run out of memory");
+        VGPU_REQUIRE_MEMORY(larger);
         thread.writes = larger;
     }
     thread.writes[thread.write_count++] = (__typeof__(*thread.writes)){address, bytes};

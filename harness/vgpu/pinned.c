@@ -12,7 +12,7 @@ typedef struct {
     vgpu_device *device;
 } host_span;
 
-static rig_spans spans = {.last = {UINT64_MAX, UINT64_MAX, &spans.last, &spans.last}};
+static rig_spans spans = RIG_SPANS_EMPTY(spans);
 
 static host_span *span_at(uint64_t address) {
     return (host_span *)rig_spans_find(&spans, address, address + 1);
@@ -21,7 +21,7 @@ static host_span *span_at(uint64_t address) {
 static void add(uint64_t address, uint64_t bytes, host_kind kind) {
     host_span *span = vgpu_allocate(sizeof *span);
     *span = (host_span){{address, address + bytes}, kind, vgpu_current()};
-    VGPU_REQUIRE(rig_spans_insert(&spans, &span->extent), "this machine has run out of memory");
+    VGPU_REQUIRE_MEMORY(rig_spans_insert(&spans, &span->extent));
 }
 
 static bool release(uint64_t address, host_kind kind) {

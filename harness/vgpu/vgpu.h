@@ -57,6 +57,8 @@ int vgpu_error(int status);
 _Noreturn void vgpu_abort(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* For a rule of the interface. A program might overlook an error, so breaking one is fatal. */
 #define VGPU_REQUIRE(condition, rule) ((condition) ? (void)0 : vgpu_abort("%s", rule))
+/* For a step that fails only if the host has no memory. */
+#define VGPU_REQUIRE_MEMORY(result) VGPU_REQUIRE(result, "this machine has run out of memory")
 /* For what the real driver lets pass, but is likely a slip. */
 #define VGPU_EXPECT(condition, rule) VGPU_REQUIRE(!vgpu_machine()->pedantic || (condition), rule)
 

@@ -26,7 +26,7 @@ VGPU_CALL(cufftCreate, int *number) {
         place++;
     if (place == plan_count) {
         plan **longer = (plan **)reallocarray((void *)plans, ++plan_count, sizeof *plans);
-        VGPU_REQUIRE(longer, "this machine has run out of memory");
+        VGPU_REQUIRE_MEMORY(longer);
         plans = longer;
     }
     plans[place] = vgpu_handle_new(PLAN, sizeof(plan));
